@@ -1,0 +1,148 @@
+"""The few collective operations that the product needs, and their form with no JVM.
+
+All the maths is plain functions on blocks. An engine only decides where those run: on Spark
+(`termsets_spark.spark.engine`) or on this process's threads.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+
+class Shards(Protocol[T]):
+    """An ordered, lazy collection of large items, such as blocks of documents."""
+
+    def map(self, function: Callable[[T], U]) -> Shards[U]:
+        """Apply a function to each item. What the function holds is broadcast."""
+
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> Shards[U]:
+        """Replace each item with those that a function yields."""
+
+    def cache(self) -> Shards[T]:
+        """Keep the items once they have been computed."""
+
+    def release(self) -> None:
+        """Free what `cache` kept."""
+
+    def spread(self) -> Shards[T]:
+        """The same items in the same order, dealt out so that every core has work."""
+
+    def regroup(
+        self, split: Callable[[T, int], Iterable[U]], merge: Callable[[Iterator[U]], V]
+    ) -> Shards[V]:
+        """Shuffle: `split(item, n)` cuts an item into n pieces, and all i-th pieces are merged.
+
+        The pieces reach `merge` in no stated order.
+        """
+
+    def reduce(self, add: Callable[[T, T], T]) -> T | None:
+        """Combine the items with an associative, commutative function. None if there are none."""
+
+    def __iter__(self) -> Iterator[T]:
+        """Bring the items to the driver in order, a few at a time."""
+
+
+class Engine(Protocol):
+    """Somewhere to run functions on shards."""
+
+    @property
+    def cores(self) -> int:
+        """How many tasks run at once."""
+
+    @property
+    def remote(self) -> bool:
+        """Whether tasks may run on other machines than the driver's."""
+
+    def shards(self, items: Sequence[T]) -> Shards[T]:
+        """Distribute small items, such as descriptions of files to read."""
+
+    def share(self, file: Path) -> Callable[[], Path]:
+        """Send a driver's file to the workers. The result finds it there."""
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+    """An ordered `map` on threads that never runs far ahead of its consumer."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[U]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@dataclass
+class LocalShards(Generic[T]):
+    """Shards in this process. The heavy functions release the GIL, so threads suffice."""
+
+    items: Callable[[], Iterable[T]]
+    threads: int
+
+    def map(self, function: Callable[[T], U]) -> LocalShards[U]:
+        return LocalShards(lambda: thread_map(function, self, self.threads), self.threads)
+
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> LocalShards[U]:
+        return LocalShards(lambda: itertools.chain.from_iterable(map(function, self)), self.threads)
+
+    def cache(self) -> LocalShards[T]:
+        return LocalShards(functools.cache(lambda: list(self)), self.threads)
+
+    def release(self) -> None:
+        if hasattr(self.items, "cache_clear"):
+            self.items.cache_clear()
+
+    def spread(self) -> LocalShards[T]:
+        return self
+
+    def regroup(
+        self, split: Callable[[T, int], Iterable[U]], merge: Callable[[Iterator[U]], V]
+    ) -> LocalShards[V]:
+        def groups() -> Iterable[tuple[U, ...]]:
+            return zip(*self.map(lambda item: list(split(item, self.threads))), strict=True)
+
+        return LocalShards(groups, self.threads).map(lambda pieces: merge(iter(pieces)))
+
+    def reduce(self, add: Callable[[T, T], T]) -> T | None:
+        items = iter(self)
+        first = next(items, None)
+        return None if first is None else functools.reduce(add, items, first)
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self.items())
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    """The engine with no JVM."""
+
+    cores: int = field(default_factory=usable_cores)
+    remote: bool = False
+
+    def shards(self, items: Sequence[T]) -> LocalShards[T]:
+        return LocalShards(lambda: items, self.cores)
+
+    def share(self, file: Path) -> Callable[[], Path]:
+        return lambda: file

@@ -1,0 +1,1 @@
+"""Settings: TOML, validated, with unknown keys refused."""
