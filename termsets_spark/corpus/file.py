@@ -1,0 +1,48 @@
+"""One file of a corpus, on its own or inside an archive."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from termsets_spark.corpus.record import Half
+from termsets_spark.corpus.streams import COMPRESSED_SUFFIX
+
+# How a file that is one document holds its title: not at all, in line 1, or as a Subject header.
+Style = Literal["plain", "titled", "news"]
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A small description, enough for a worker to read the file. Equal until the file changes."""
+
+    place: str  # The absolute path or URI, of the archive if it is in one.
+    name: str  # Relative to the corpus, and unique in it.
+    size: int
+    modified: int  # In nanoseconds.
+    member: str | None = None  # Its name in the archive.
+    offset: int | None = None  # Where it starts in a tar archive, once that is decompressed.
+
+    # What the corpus's layout says about it.
+    lone: bool = False
+    half: Half | None = None
+    style: Style | None = None  # None for a file of many records.
+    label: str | None = None
+    omitted: str | None = None  # Why it is not to be read.
+
+    def __str__(self) -> str:
+        return self.place if self.member is None else f"{self.member} in {self.place}"
+
+    @property
+    def base_name(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def suffix(self) -> str:
+        """The suffix that names the format: `csv` for `A.CSV.gz`."""
+        _, dot, suffix = COMPRESSED_SUFFIX.sub("", self.base_name).rpartition(".")
+        return suffix.lower() if dot else ""
+
+    @property
+    def text_size(self) -> int:
+        """An estimate of the bytes of text in it."""
+        packed = self.suffix in ("parquet", "pq", "xlsx") or COMPRESSED_SUFFIX.search(self.name)
+        return self.size * (3 if packed else 1)

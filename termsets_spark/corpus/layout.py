@@ -1,0 +1,114 @@
+"""What the arrangement of a corpus's files says: halves, labels, and which files to read."""
+
+import os
+import re
+from dataclasses import replace
+
+from termsets_spark.corpus.archives import open_each
+from termsets_spark.corpus.file import File, Style
+from termsets_spark.corpus.formats.detect import SUFFIXES, evident_format
+from termsets_spark.corpus.input import Input
+from termsets_spark.corpus.record import Half
+from termsets_spark.corpus.storage import reading
+from termsets_spark.settings.corpus import CorpusSettings
+
+NOT_CORPUS = "file that is not part of the corpus"
+SAMPLE = 8
+
+_TRAIN, _TEST, _VALID = (
+    re.compile(rf"(?<![a-z])({words})(set|data)?(?![a-z])", re.IGNORECASE)
+    for words in ("train|training", "test|testing", "valid|validation|val|dev")
+)
+_NOTES = re.compile(r"(readme|licen[cs]e|copying)\b|_SUCCESS$|.*\.(md5|sha256)$", re.IGNORECASE)
+_STYLES: dict[Style, re.Pattern[str]] = {
+    "news": re.compile(r"/(alt|comp|misc|rec|sci|soc|talk)\.[a-z.-]+/\d+$"),
+    "titled": re.compile(r"/C[012]\d/\d{7}$"),  # OHSUMED
+}
+
+
+def arrange(files: list[File], settings: CorpusSettings) -> list[File]:
+    """Fill in what the layout says about each file."""
+    if len(files) == 1:
+        style: Style | None = "plain" if settings.format == "documents" else None
+        return [replace(files[0], lone=True, style=style)]
+    paths = _paths(files)
+    content = [file for file in files if file.name in paths]
+    halves = _halves({path[0] for path in paths.values()})
+    if _hold_records(content, settings):
+        lone = len(content) == 1
+        return [
+            replace(file, half=halves.get(paths[file.name][0]), lone=lone)
+            if file.name in paths
+            else replace(file, omitted=NOT_CORPUS)
+            for file in files
+        ]
+    return _as_documents(files, paths, halves)
+
+
+def _paths(files: list[File]) -> dict[str, list[str]]:
+    """Each file's path below the folders that all share. Notes on the corpus have none."""
+    paths = {file.name: file.name.split("/") for file in files}
+    # Among documents, at their depth or in their folders, a file called "license" is one too.
+    others = [path for path in paths.values() if not _NOTES.match(path[-1])]
+    shared = len(os.path.commonprefix([path[:-1] for path in others]))
+    return {
+        name: path[shared:]
+        for name, path in paths.items()
+        if len(path) > shared + 1 or not _NOTES.match(path[-1])
+    }
+
+
+def _halves(names: set[str]) -> dict[str, Half]:
+    """The half of each top-level name that has one, provided that both halves are there."""
+    train, test, valid = (set(filter(word.search, names)) for word in (_TRAIN, _TEST, _VALID))
+    train, test = train - test - valid, (test or valid) - train
+    if not (train and test):
+        return {}
+    return {name: "train" if name in train else "test" for name in train | test}
+
+
+def _hold_records(files: list[File], settings: CorpusSettings) -> bool:
+    """Whether these are files of many records each, and not one document each."""
+    if settings.format:
+        return settings.format != "documents"
+    plain = [file for file in files if file.suffix not in SUFFIXES and file.size]
+    size = sum(file.size for file in files)
+    if size and 2 * sum(file.size for file in plain) <= size:
+        return True
+    if not plain:
+        return False
+    for file, raw in open_each(plain[:SAMPLE], settings):
+        with reading(str(file)):
+            if not evident_format(Input(file, raw, settings), among_documents=True):
+                return False
+    return True
+
+
+def _as_documents(
+    files: list[File], paths: dict[str, list[str]], halves: dict[str, Half]
+) -> list[File]:
+    """Each file is a document, and the folder that it is in, below any half, is its label."""
+    folders = {path[0] for path in paths.values() if len(path) > 1}
+    if not folders or any(name not in halves and not _VALID.search(name) for name in folders):
+        halves = {}  # Beside "bus" and "car", "train" is a label.
+    depth = 1 if halves else 0
+    labelled = any(len(path) > depth + 1 for path in paths.values())
+    documents = {name for name, path in paths.items() if len(path) > depth + labelled}
+    style = _style([file for file in files if file.name in documents])
+
+    def place(file: File) -> File:
+        if file.name not in documents:
+            return replace(file, omitted=NOT_CORPUS)
+        path = paths[file.name]
+        label = path[depth] if labelled else None
+        return replace(file, half=halves.get(path[0]), style=style, label=label)
+
+    return list(map(place, files))
+
+
+def _style(files: list[File]) -> Style:
+    """Recognise 20 Newsgroups and OHSUMED by the names of their folders and files."""
+    for style, pattern in _STYLES.items():
+        if all(pattern.search(f"/{file.name}" if file.member else file.place) for file in files):
+            return style
+    return "plain"

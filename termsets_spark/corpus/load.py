@@ -1,0 +1,78 @@
+"""A corpus in one call: list its files, plan parts, read them, and resolve."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from termsets_spark.corpus.listing import list_files, stored_files
+from termsets_spark.corpus.parts import plan_parts
+from termsets_spark.corpus.read import BATCH_BYTES, Request, read_part
+from termsets_spark.corpus.record import Half
+from termsets_spark.corpus.resolve import Loaded, resolve
+from termsets_spark.engine import Engine
+from termsets_spark.errors import UserError
+from termsets_spark.settings.corpus import CorpusSettings
+
+__all__ = ["Loaded", "has_halves", "identity", "load", "size"]
+
+T = TypeVar("T")
+
+# Up to this much text, the ledgers fit easily on the driver.
+SMALL_CORPUS = 128 << 20
+
+
+def identity(table: pa.Table) -> Any:
+    """Leave the records as they are."""
+    return table
+
+
+def load(
+    engine: Engine,
+    source: str,
+    settings: CorpusSettings,
+    half: Half | None = None,
+    transform: Callable[[pa.Table], T] = identity,
+    labelled: bool = False,
+) -> Loaded[T]:
+    """Read a file, folder, archive or glob, and cache what `transform` makes of each batch.
+
+    `transform` gives a table or a frozen dataclass, with `take(rows)`. If `labelled`, its `labels`
+    must be the records' own, since they may be merged or cut afterwards. If not, they may be
+    predictions, and are left alone.
+    """
+    request = Request.of(settings, half, labelled)
+    parts = plan_parts(engine, list_files(source, settings, half), settings)
+    sizes = [part.size for part in parts]
+    batches = engine.shards(parts).flat_map(partial(read_part, request=request))
+    if max(sizes) > 2 * BATCH_BYTES and max(sizes) > 1.5 * sum(sizes) / engine.cores:
+        batches = batches.spread()
+    if "test" in (half, request.half):  # The training data chooses the most frequent labels.
+        settings = settings.model_copy(update={"top_labels": 0})
+    loaded = resolve(
+        batches.map(lambda batch: batch.map(transform)),
+        settings,
+        relabel=labelled or transform is identity,
+        small=sum(sizes) <= SMALL_CORPUS,
+    )
+    if not loaded.documents:
+        loaded.release()
+        reasons = "".join(f"; {reason}: {count:,}" for reason, count in loaded.skipped.items())
+        raise UserError(f"{source} holds no documents{reasons}.")
+    return loaded
+
+
+def has_halves(source: str, settings: CorpusSettings) -> bool:
+    """Whether `half` picks different documents for training and for testing."""
+    if settings.split:
+        return False
+    return any(
+        file.half or file.suffix == "sgm" or settings.format == "reuters"
+        for file in list_files(source, settings)
+    )
+
+
+def size(source: str, settings: CorpusSettings | None = None) -> int:
+    """An estimate of a corpus's bytes of text."""
+    return sum(file.text_size for file in stored_files(source, settings or CorpusSettings()))

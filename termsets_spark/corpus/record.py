@@ -1,0 +1,64 @@
+"""The record that every format becomes, and what else a reader can find."""
+
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+# Labels are sorted and distinct. Null means that they are unknown, and [] that there are none.
+SCHEMA = pa.schema(
+    [
+        ("id", pa.string()),
+        ("title", pa.string()),
+        ("text", pa.string()),
+        ("labels", pa.list_(pa.string())),
+    ]
+)
+
+Half = Literal["train", "test"]
+
+# What it means that a record's id occurs again.
+#   unique:   nothing; the id was made up
+#   same:     the two must have the same content
+#   citation: the highest version wins, and then the later one
+#   copy:     a file of the same name and content is the same document under another label
+Rule = Literal["unique", "same", "citation", "copy"]
+
+
+class Record(NamedTuple):
+    """A document as a reader found it."""
+
+    line: int
+    # None if the file has no ids, and "" if it has but this record lacks one.
+    id: str | None
+    title: str
+    text: str
+    labels: Collection[str] | None
+    rule: Rule = "same"
+    version: int = 0
+
+
+class Deletion(NamedTuple):
+    """An order to remove the earlier records with this id."""
+
+    line: int
+    id: str
+
+
+class Omitted(NamedTuple):
+    """Something sound that is not part of the corpus. It is only counted."""
+
+    line: int
+    reason: str
+
+
+class Bad(NamedTuple):
+    """A damaged record. It stops the run, unless `corpus.skip_bad` sets it aside."""
+
+    line: int
+    reason: str
+    detail: str
+    raw: str
+
+
+Found = Record | Deletion | Omitted | Bad
