@@ -1,7 +1,6 @@
 """Tar and zip archives, as the files in them."""
 
 import io
-import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -13,23 +12,39 @@ from typing import BinaryIO, cast
 
 from termsets_spark.corpus.file import File
 from termsets_spark.corpus.storage import open_file, reading
-from termsets_spark.corpus.streams import check_expansion, decompress, is_compressed, stretch
+from termsets_spark.corpus.streams import (
+    CHUNK,
+    check_expansion,
+    decompress,
+    is_compressed,
+    peek,
+    stretch,
+)
 from termsets_spark.settings.corpus import CorpusSettings
 
-ARCHIVE = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
-CHUNK = 1 << 20
+_WORKBOOKS = ("xlsx", "xlsm", "ods")
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 Opener = Callable[[], BinaryIO]
+
+
+def is_archive(file: File, settings: CorpusSettings) -> bool:
+    """Whether a file's first bytes are those of a tar or zip archive."""
+    with reading(str(file)), open_file(file.place) as stream:
+        head = decompress(stream, str(file), settings).read(tarfile.BLOCKSIZE)
+    is_zip = head.startswith(b"PK\3\4") and file.suffix not in _WORKBOOKS
+    return is_zip or head[257:263] in (b"ustar\0", b"ustar ")
 
 
 # Listing a tar archive means decompressing it, and one command asks several times.
 @lru_cache(maxsize=8)
 def members(archive: File, prefix: str, settings: CorpusSettings) -> list[File]:
     """The files in an archive, with `prefix` before their names."""
-    entries = _zip_entries if archive.name.lower().endswith(".zip") else _tar_entries
     files, total = {}, 0
     with reading(str(archive)), open_file(archive.place) as stream:
-        for member, size, offset in entries(archive, stream, settings):
+        is_zip = peek(stream, 4) in (b"PK\3\4", b"PK\5\6")
+        entries = _zip_entries(stream) if is_zip else _tar_entries(archive, stream, settings)
+        for member, size, offset in entries:
             total += size
             check_expansion(str(archive), archive.size, total, settings)
             name = prefix + member.replace("\\", "/").removeprefix("./").lstrip("/")
@@ -37,12 +52,10 @@ def members(archive: File, prefix: str, settings: CorpusSettings) -> list[File]:
     return list(files.values())
 
 
-def _zip_entries(
-    archive: File, stream: BinaryIO, settings: CorpusSettings
-) -> Iterator[tuple[str, int, int | None]]:
+def _zip_entries(stream: BinaryIO) -> Iterator[tuple[str, int, int | None]]:
     for entry in zipfile.ZipFile(stream).infolist():
-        if entry.flag_bits & 1:
-            raise OSError("it needs a password")
+        if entry.flag_bits & 1 or entry.compress_type not in _ZIP_METHODS:
+            raise OSError("it needs a password or an unusual method; unpack it first")
         if not entry.is_dir():
             yield entry.filename, entry.file_size, None
 
@@ -50,7 +63,7 @@ def _zip_entries(
 def _tar_entries(
     archive: File, stream: BinaryIO, settings: CorpusSettings
 ) -> Iterator[tuple[str, int, int | None]]:
-    plain = decompress(stream, str(archive), archive.size, settings)
+    plain = decompress(stream, str(archive), settings)
     seen: dict[str, tarfile.TarInfo] = {}
     with tarfile.open(fileobj=plain, mode="r:" if plain is stream else "r|") as tar:
         for entry in tar:
@@ -60,7 +73,7 @@ def _tar_entries(
                 seen[entry.name] = content
                 yield entry.name, content.size, content.offset_data
             elif not entry.isdir():
-                raise OSError(f"{entry.name} is not a plain file; pack the files it links to")
+                raise OSError(f"{entry.name} is not a plain file; unpack it first")
         # `tarfile` takes a cut between two files for the end, which is a block of zeros.
         if tar.fileobj.tell() < tar.offset + tarfile.BLOCKSIZE:
             raise EOFError("it has no end marker")
@@ -72,10 +85,13 @@ def open_each(files: Sequence[File], settings: CorpusSettings) -> Iterator[tuple
     """Each file with a way to open it, which lasts until the next is asked for."""
     for place, group in groupby(files, lambda file: file.place):
         together = list(group)
-        with reading(place), open_file(place) as stream:
-            with _unpacked(stream, together, settings) as open_member:
-                for file in together:
-                    yield file, partial(open_member, file)
+        with (
+            reading(place),
+            open_file(place) as stream,
+            _unpacked(stream, together, settings) as open_member,
+        ):
+            for file in together:
+                yield file, partial(open_member, file)
 
 
 @contextmanager
@@ -96,7 +112,7 @@ def _unpacked(
         # Files are read in the order of their names, and a compressed stream cannot go back.
         start = min(file.offset or 0 for file in files)
         end = max((file.offset or 0) + file.size for file in files)
-        plain = decompress(stream, first.place, end, settings)
+        plain = decompress(stream, first.place, settings)
         with SpooledTemporaryFile(128 << 20) as spool:
             for position in range(0, end, CHUNK):
                 spool.write(plain.read(min(CHUNK, end - position))[max(0, start - position) :])

@@ -1,5 +1,6 @@
 """One file of a corpus, on its own or inside an archive."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,8 @@ from termsets_spark.corpus.streams import COMPRESSED_SUFFIX
 
 # How a file that is one document holds its title: not at all, in line 1, or as a Subject header.
 Style = Literal["plain", "titled", "news"]
+
+_PACKED = re.compile(r"\.(gz|bz2|xz|zip|tgz|tbz2?|txz|parquet|pq|xlsx)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +44,7 @@ class File:
         _, dot, suffix = COMPRESSED_SUFFIX.sub("", self.base_name).rpartition(".")
         return suffix.lower() if dot else ""
 
-    @property
-    def text_size(self) -> int:
-        """An estimate of the bytes of text in it."""
-        packed = self.suffix in ("parquet", "pq", "xlsx") or COMPRESSED_SUFFIX.search(self.name)
-        return self.size * (3 if packed else 1)
+
+def text_size(name: str, size: int) -> int:
+    """An estimate of the bytes of text in a file."""
+    return size * (3 if _PACKED.search(name) else 1)

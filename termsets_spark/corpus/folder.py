@@ -16,9 +16,8 @@ from termsets_spark.errors import UserError
 
 def check_replaceable(place: str) -> None:
     """Refuse a place that holds anything but an earlier output."""
-    names = set(below(place)) if not info(place).is_file else {""}
-    ours = {name for name in names if name.startswith("part-") and name.endswith(".parquet")}
-    if names and names - ours != {manifest.NAME}:
+    names = below(place) if not info(place).is_file else [place]
+    if names and [name for name in names if not manifest.PART.fullmatch(name)] != [manifest.NAME]:
         raise UserError(
             f"{place} holds something other than an earlier output. Choose a new place."
         )

@@ -63,7 +63,7 @@ class Input:
 
     def open(self) -> BinaryIO:
         """The bytes, decompressed."""
-        return decompress(self.raw(), str(self.file), self.file.size, self.settings)
+        return decompress(self.raw(), str(self.file), self.settings)
 
     def seekable(self) -> BinaryIO:
         """The bytes, for a format that is not read from front to back."""
@@ -92,7 +92,7 @@ class Input:
                 # With `skip_bad`, the record that holds the line is set aside later.
                 if not (line.isascii() or self.settings.skip_bad) and UNDECODED.search(line):
                     raise self.error(f"this is not {text.encoding} text. {NAME_ENCODING}", number)
-                if number == 1 and "\0" in line:
+                if number == 1 and line.count("\0") > 1:
                     raise self.error(
                         "this is not text, or it is UTF-16 without a byte-order mark and needs "
                         "corpus.encoding=utf-16-le."

@@ -1,6 +1,5 @@
 """What the arrangement of a corpus's files says: halves, labels, and which files to read."""
 
-import os
 import re
 from dataclasses import replace
 
@@ -19,11 +18,17 @@ _TRAIN, _TEST, _VALID = (
     re.compile(rf"(?<![a-z])({words})(set|data)?(?![a-z])", re.IGNORECASE)
     for words in ("train|training", "test|testing", "valid|validation|val|dev")
 )
-_NOTES = re.compile(r"(readme|licen[cs]e|copying)\b|_SUCCESS$|.*\.(md5|sha256)$", re.IGNORECASE)
+_NOTES = re.compile(
+    r"(readme[\w-]*|licen[cs]e|copying)(\.(txt|md|rst))?|_SUCCESS|.*\.(md5|sha256)", re.IGNORECASE
+)
 _STYLES: dict[Style, re.Pattern[str]] = {
     "news": re.compile(r"/(alt|comp|misc|rec|sci|soc|talk)\.[a-z.-]+/\d+$"),
     "titled": re.compile(r"/C[012]\d/\d{7}$"),  # OHSUMED
 }
+
+
+# Each file's name, cut at the slashes, below the folders that only wrap the corpus.
+Paths = dict[str, list[str]]
 
 
 def arrange(files: list[File], settings: CorpusSettings) -> list[File]:
@@ -31,31 +36,32 @@ def arrange(files: list[File], settings: CorpusSettings) -> list[File]:
     if len(files) == 1:
         style: Style | None = "plain" if settings.format == "documents" else None
         return [replace(files[0], lone=True, style=style)]
-    paths = _paths(files)
-    content = [file for file in files if file.name in paths]
+    content = [file for file in files if not _NOTES.fullmatch(file.base_name)]
+    if not _hold_records(content, settings):
+        return _as_documents(files)
+    paths = {file.name: file.name.split("/") for file in content}
+    while len(_folders(paths)) == 1 and _below_top(paths).keys() == paths.keys():
+        paths = _below_top(paths)
     halves = _halves({path[0] for path in paths.values()})
-    if _hold_records(content, settings):
-        lone = len(content) == 1
-        return [
-            replace(file, half=halves.get(paths[file.name][0]), lone=lone)
-            if file.name in paths
-            else replace(file, omitted=NOT_CORPUS)
-            for file in files
-        ]
-    return _as_documents(files, paths, halves)
+    return [
+        replace(file, half=halves.get(paths[file.name][0]), lone=len(content) == 1)
+        if file.name in paths
+        else replace(file, omitted=NOT_CORPUS)
+        for file in files
+    ]
 
 
-def _paths(files: list[File]) -> dict[str, list[str]]:
-    """Each file's path below the folders that all share. Notes on the corpus have none."""
-    paths = {file.name: file.name.split("/") for file in files}
-    # Among documents, at their depth or in their folders, a file called "license" is one too.
-    others = [path for path in paths.values() if not _NOTES.match(path[-1])]
-    shared = len(os.path.commonprefix([path[:-1] for path in others]))
-    return {
-        name: path[shared:]
-        for name, path in paths.items()
-        if len(path) > shared + 1 or not _NOTES.match(path[-1])
-    }
+def _folders(paths: Paths) -> set[str]:
+    return {path[0] for path in paths.values() if len(path) > 1}
+
+
+def _below_top(paths: Paths) -> Paths:
+    """The files that are in folders, with their paths from inside those."""
+    return {name: path[1:] for name, path in paths.items() if len(path) > 1}
+
+
+def _mostly_in_folders(paths: Paths) -> bool:
+    return 2 * len(_below_top(paths)) >= len(paths) > 0
 
 
 def _halves(names: set[str]) -> dict[str, Half]:
@@ -84,24 +90,31 @@ def _hold_records(files: list[File], settings: CorpusSettings) -> bool:
     return True
 
 
-def _as_documents(
-    files: list[File], paths: dict[str, list[str]], halves: dict[str, Half]
-) -> list[File]:
+def _as_documents(files: list[File]) -> list[File]:
     """Each file is a document, and the folder that it is in, below any half, is its label."""
-    folders = {path[0] for path in paths.values() if len(path) > 1}
-    if not folders or any(name not in halves and not _VALID.search(name) for name in folders):
-        halves = {}  # Beside "bus" and "car", "train" is a label.
-    depth = 1 if halves else 0
-    labelled = any(len(path) > depth + 1 for path in paths.values())
-    documents = {name for name, path in paths.items() if len(path) > depth + labelled}
+    paths = {file.name: file.name.split("/") for file in files}
+    while len(_folders(paths)) == 1 and _mostly_in_folders(_below_top(paths)):
+        paths = _below_top(paths)
+    tops, folders = paths, _folders(paths)
+    halves = _halves(folders)
+    # Beside "bus" and "car", "train" is a label.
+    if halves and all(name in halves or _VALID.search(name) for name in folders):
+        paths = _below_top(paths)
+    else:
+        halves = {}
+    labelled = len(_folders(paths)) > 1 and _mostly_in_folders(paths)
+    documents = {
+        name
+        for name, path in paths.items()
+        if len(path) > 1 or not (labelled or _NOTES.fullmatch(path[-1]))
+    }
     style = _style([file for file in files if file.name in documents])
 
     def place(file: File) -> File:
         if file.name not in documents:
             return replace(file, omitted=NOT_CORPUS)
-        path = paths[file.name]
-        label = path[depth] if labelled else None
-        return replace(file, half=halves.get(path[0]), style=style, label=label)
+        label = paths[file.name][0] if labelled else None
+        return replace(file, half=halves.get(tops[file.name][0]), style=style, label=label)
 
     return list(map(place, files))
 

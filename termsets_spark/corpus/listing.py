@@ -4,16 +4,17 @@ import re
 from dataclasses import replace
 
 from termsets_spark.corpus import manifest
-from termsets_spark.corpus.archives import ARCHIVE, members
+from termsets_spark.corpus.archives import is_archive, members
 from termsets_spark.corpus.file import File
 from termsets_spark.corpus.layout import arrange
 from termsets_spark.corpus.record import Half
-from termsets_spark.corpus.storage import find, reading
+from termsets_spark.corpus.storage import absolute, find, reading
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
 
 # What operating systems, editors and unfinished jobs leave lying about.
-_LITTER = re.compile(r"(^|/)(\.|~\$|(__MACOSX|_temporary)/|(Thumbs\.db|desktop\.ini)$)")
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|(__MACOSX|_temporary)/|(Thumbs\.db|desktop\.ini)$)")
+_ARCHIVE = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9]+")
 
 
@@ -27,23 +28,29 @@ def stored_files(source: str, settings: CorpusSettings) -> list[File]:
     with reading(source):
         folder, found = find(source)
         names = manifest.committed(folder, found)
-    files = []
+    files, alone = [], len(names) == 1
     for name in names:
         file = File(f"{folder}/{name}", name, found[name].size, found[name].mtime_ns or 0)
-        if ARCHIVE.search(name) and (len(names) == 1 or not _LITTER.search(name)):
-            files += members(file, "" if len(names) == 1 else f"{name}/", settings)
+        if alone and (_ARCHIVE.search(name) or is_archive(file, settings)):
+            files += members(file, "", settings)
+        elif _ARCHIVE.search(name) and not _HIDDEN.search(name):
+            files += members(file, f"{name}/", settings)
         else:
             files.append(file)
-    if len(files) > 1:
-        files = [file for file in files if not _LITTER.search(file.name)]
-    if not files:
-        raise UserError(f"{source} holds no files.")
     return sorted(files, key=lambda file: name_order(file.name))
 
 
 def list_files(source: str, settings: CorpusSettings, half: Half | None = None) -> list[File]:
     """The files of a corpus, or of one of its halves, each with what the layout says about it."""
-    files = arrange(stored_files(source, settings), settings)
+    visible, hidden, named = [], [], absolute(source)
+    for file in stored_files(source, settings):
+        if _HIDDEN.search(file.name) and (file.member or file.place != named):
+            hidden.append(replace(file, omitted="hidden file"))
+        else:
+            visible.append(file)
+    if not visible:
+        raise UserError(f"{source} holds no files.")
+    files = arrange(visible, settings) + hidden
     half = chosen_half(settings, half)
     if half is None or not any(file.half for file in files):
         return files

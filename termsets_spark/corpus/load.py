@@ -6,11 +6,14 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from termsets_spark.corpus.listing import list_files, stored_files
+from termsets_spark.corpus.file import text_size
+from termsets_spark.corpus.listing import list_files
 from termsets_spark.corpus.parts import plan_parts
 from termsets_spark.corpus.read import BATCH_BYTES, Request, read_part
 from termsets_spark.corpus.record import Half
 from termsets_spark.corpus.resolve import Loaded, resolve
+from termsets_spark.corpus.storage import find, reading
+from termsets_spark.corpus.write import check_output
 from termsets_spark.engine import Engine
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
@@ -43,13 +46,15 @@ def load(
     predictions, and are left alone.
     """
     request = Request.of(settings, half, labelled)
+    if "test" in (half, request.half):
+        settings = _for_test_data(settings)
+    if settings.skip_bad:
+        check_output(settings.rejects, source)
     parts = plan_parts(engine, list_files(source, settings, half), settings)
     sizes = [part.size for part in parts]
     batches = engine.shards(parts).flat_map(partial(read_part, request=request))
     if max(sizes) > 2 * BATCH_BYTES and max(sizes) > 1.5 * sum(sizes) / engine.cores:
         batches = batches.spread()
-    if "test" in (half, request.half):  # The training data chooses the most frequent labels.
-        settings = settings.model_copy(update={"top_labels": 0})
     loaded = resolve(
         batches.map(lambda batch: batch.map(transform)),
         settings,
@@ -63,6 +68,12 @@ def load(
     return loaded
 
 
+def _for_test_data(settings: CorpusSettings) -> CorpusSettings:
+    """The training data chooses the most frequent labels, and keeps its own file of rejects."""
+    stem, _, suffix = settings.rejects.rpartition(".")
+    return settings.model_copy(update={"top_labels": 0, "rejects": f"{stem}-test.{suffix}"})
+
+
 def has_halves(source: str, settings: CorpusSettings) -> bool:
     """Whether `half` picks different documents for training and for testing."""
     if settings.split:
@@ -73,6 +84,7 @@ def has_halves(source: str, settings: CorpusSettings) -> bool:
     )
 
 
-def size(source: str, settings: CorpusSettings | None = None) -> int:
+def size(source: str) -> int:
     """An estimate of a corpus's bytes of text."""
-    return sum(file.text_size for file in stored_files(source, settings or CorpusSettings()))
+    with reading(source):
+        return sum(text_size(name, file.size) for name, file in find(source)[1].items())

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
 
 from termsets_spark.corpus.archives import open_each
-from termsets_spark.corpus.file import File
+from termsets_spark.corpus.file import File, text_size
 from termsets_spark.corpus.formats.detect import find_format
 from termsets_spark.corpus.input import Input, Span
 from termsets_spark.corpus.storage import reading
-from termsets_spark.corpus.streams import is_compressed
+from termsets_spark.corpus.streams import COMPRESSED_SUFFIX, is_compressed
 from termsets_spark.engine import Engine, LocalEngine
 from termsets_spark.settings.corpus import CorpusSettings
 
@@ -46,7 +46,7 @@ def plan_parts(engine: Engine, files: Sequence[File], settings: CorpusSettings) 
 
 
 def _cost(file: File) -> int:
-    return 1 if file.omitted else FILE_COST + file.text_size
+    return 1 if file.omitted else FILE_COST + text_size(file.name, file.size)
 
 
 def _grouped(files: list[File], target: int) -> Iterator[Part]:
@@ -62,7 +62,12 @@ def _grouped(files: list[File], target: int) -> Iterator[Part]:
 
 def _spans(engine: Engine, file: File, pieces: int, settings: CorpusSettings) -> list[Span]:
     """About `pieces` spans of a file, or none if it can only be read from its start."""
-    if file.member is not None or file.style:
+    if (
+        file.member is not None
+        or file.style
+        or not file.size
+        or COMPRESSED_SUFFIX.search(file.name)
+    ):
         return []
     for _, raw in open_each([file], settings):
         with reading(str(file)):

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from termsets_spark.corpus.ledger import REJECTS, Verdict, addressed, batch_name, deal, judge
 from termsets_spark.corpus.read import Batch
 from termsets_spark.corpus.record import SCHEMA
+from termsets_spark.corpus.write import write
 from termsets_spark.engine import LocalEngine, Shards
 from termsets_spark.settings.corpus import CorpusSettings
 
@@ -29,6 +30,7 @@ class Loaded(Generic[T]):
     unlabelled: int  # Documents whose labels are unknown.
     labels: dict[str, int]  # Documents with each label, most frequent first, ties by name.
     skipped: dict[str, int]  # Records and files that were left out, replaced or deleted, by reason.
+    rejects: str | None  # The file that bad records went to, if there were any.
     cached: Shards[Any]
 
     def release(self) -> None:
@@ -68,7 +70,8 @@ def resolve(
         cached.release()
         cached = shards
     skipped = dict(sorted(verdict.skipped.items()))
-    return Loaded(shards, verdict.documents, verdict.unlabelled, labels, skipped, cached)
+    rejects = settings.rejects if verdict.rejects else None
+    return Loaded(shards, verdict.documents, verdict.unlabelled, labels, skipped, rejects, cached)
 
 
 def _verdict(batches: Shards[Batch[T]], settings: CorpusSettings, small: bool) -> Verdict:
@@ -82,8 +85,6 @@ def _verdict(batches: Shards[Batch[T]], settings: CorpusSettings, small: bool) -
 
 def _set_aside(verdict: Verdict, settings: CorpusSettings) -> None:
     if verdict.rejects:
-        from termsets_spark.corpus.write import write
-
         rows = sorted(verdict.rejects, key=lambda row: (row["file"], row["line"]))
         table = pa.Table.from_pylist(rows, REJECTS)
         write(LocalEngine(1).shards([table]), settings.rejects, REJECTS)

@@ -21,7 +21,7 @@ from termsets_spark.errors import UserError
 
 DAMAGE = (
     OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile,
-    pa.ArrowInvalid,
+    UnicodeDecodeError, pa.ArrowException,
 )  # fmt: skip
 LOCAL = fs.LocalFileSystem()
 
@@ -84,6 +84,8 @@ def find(source: str) -> tuple[str, dict[str, fs.FileInfo]]:
         return folder, {name: found}
     if found.type == fs.FileType.Directory:
         return place, below(place)
+    if found.type == fs.FileType.Unknown:
+        raise UserError(f"{source} is a pipe or a device. Save it as a file first.")
     if wildcard := re.search(r"/[^/]*[*?[]", place):
         folder, pattern = place[: wildcard.start()], place[wildcard.start() + 1 :]
         if matches := _glob(folder, pattern.split("/")):

@@ -13,6 +13,7 @@ from termsets_spark.settings.corpus import CorpusSettings
 
 COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 FREE_EXPANSION = 256 << 20
+CHUNK = 1 << 20
 _OPENERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\0": lzma.open,
@@ -46,20 +47,22 @@ class _Stretch(io.RawIOBase):
 
 
 class _Watched(io.RawIOBase):
-    """A stream that reports how many bytes it has given."""
+    """Decompressed bytes. Once they outgrow their source by `ratio`, it calls `alarm`."""
 
-    def __init__(self, stream: BinaryIO, report: Callable[[int], None]) -> None:
-        self.stream, self.report, self.given = stream, report, 0
+    def __init__(self, packed: BinaryIO, ratio: int, alarm: Callable[[], None]) -> None:
+        self.packed, self.plain, self.given = packed, _unpack(packed), 0
+        self.ratio, self.alarm, self.alarmed = ratio, alarm, False
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self.stream.read(len(buffer))
-        buffer[: len(data)] = data
-        self.given += len(data)
-        self.report(self.given)
-        return len(data)
+        size = self.plain.readinto(buffer)
+        self.given += size
+        if not self.alarmed and self.given > self.ratio * self.packed.tell():
+            self.alarmed = True
+            self.alarm()
+        return size
 
 
 def stretch(stream: BinaryIO, start: int, size: int) -> BinaryIO:
@@ -79,14 +82,26 @@ def is_compressed(stream: BinaryIO) -> bool:
     return peek(stream, 10).startswith(_SIGNATURES)
 
 
-def decompress(stream: BinaryIO, name: str, size: int, settings: CorpusSettings) -> BinaryIO:
-    """What a seekable stream of `size` bytes holds: itself, unless it is compressed."""
+def decompress(stream: BinaryIO, name: str, settings: CorpusSettings) -> BinaryIO:
+    """What a seekable stream holds: itself, unless it is compressed."""
     if not is_compressed(stream):
         return stream
-    head = peek(stream, 10)
-    opener = next(opener for start, opener in _OPENERS.items() if head.startswith(start))
-    watched = _Watched(opener(stream), lambda given: check_expansion(name, size, given, settings))
+    size = stream.seek(0, io.SEEK_END)
+
+    def measure() -> None:
+        # Counting bytes reaches the limit in a moment, where parsing them would take minutes.
+        plain, total = _unpack(stretch(stream, 0, size)), 0
+        while chunk := plain.read(CHUNK):
+            total += len(chunk)
+            check_expansion(name, size, total, settings)
+
+    watched = _Watched(stretch(stream, 0, size), settings.max_expansion, measure)
     return io.BufferedReader(watched, 1 << 16)
+
+
+def _unpack(stream: BinaryIO) -> Any:
+    head = peek(stream, 10)
+    return next(opener for start, opener in _OPENERS.items() if head.startswith(start))(stream)
 
 
 def check_expansion(name: str, packed: int, unpacked: int, settings: CorpusSettings) -> None:

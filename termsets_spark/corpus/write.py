@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +50,10 @@ def check_output(out: str, source: str) -> None:
     with reading(source):
         root, names = find(source)
     target = _real(place)
-    # Resolving each of a million names is slow, and only a few can be links to the output.
-    inputs = (_real(f"{root}/{name}") for name in names) if len(names) <= 1000 else None
-    for file in inputs or map(f"{_real(root)}/".__add__, names):
+    # Resolving each of a million names is slow, so only a lone file is followed as a link.
+    real_root = _real(root)
+    for name in names:
+        file = _real(f"{root}/{name}") if len(names) == 1 else f"{real_root}/{name}"
         if file == target or file.startswith(f"{target}/"):
             raise UserError(f"Writing {out} would overwrite the input. Choose another place.")
     with _writing(out):
@@ -136,16 +138,16 @@ def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
 
 def _values(column: pa.Array) -> list[Any]:
     """A column as Python values. Maps and lists are converted flat, which is many times faster."""
-    if pa.types.is_map(column.type):
-        keys, items = column.keys.to_pylist(), column.items.to_pylist()
-        cut: Callable[[slice], Any] = lambda span: dict(zip(keys[span], items[span], strict=True))  # noqa: E731
+    is_map = pa.types.is_map(column.type)
+    if is_map:
+        flat = list(zip(column.keys.to_pylist(), column.items.to_pylist(), strict=True))
     elif pa.types.is_list(column.type):
-        cut = column.values.to_pylist().__getitem__
+        flat = column.values.to_pylist()
     else:
         return column.to_pylist()
-    offsets = column.offsets.to_pylist()
-    spans = zip(map(slice, offsets, offsets[1:]), column.is_valid().to_pylist(), strict=True)
-    return [cut(span) if valid else None for span, valid in spans]
+    container = dict if is_map else list
+    spans = zip(pairwise(column.offsets.to_pylist()), column.is_valid().to_pylist(), strict=True)
+    return [container(flat[start:stop]) if valid else None for (start, stop), valid in spans]
 
 
 def _json_lines(table: pa.Table) -> bytes:

@@ -39,14 +39,14 @@ class CorpusSettings(Section):
     # What an empty label cell means.
     blank_labels: Literal["unknown", "none"] = "unknown"
     # What stands between cells. Unset, the header decides.
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     # Whether quotes enclose cells or are plain text. Unset, they enclose, unless a TSV shows not.
     quoted: bool | None = None
     # A workbook's sheet. Unset, the only one with a text column.
     sheet: str | None = None
 
     # Keep only this many of the most frequent labels; 0 keeps all.
-    top_labels: int = Field(0, ge=0)
+    top_labels: int = Field(default=0, ge=0)
     # The standard subset of Reuters-21578's ModApte halves.
     reuters: Literal[10, 90, "all"] = 10
     # A citation's MeSH headings: every one, or its major topics.
@@ -56,18 +56,18 @@ class CorpusSettings(Section):
     # Only tree numbers that start so are kept: "C" is diseases, and "" is everything.
     mesh_branch: str = "C"
     # The level to roll up to: 1 is C04, and 2 is C04.557.
-    mesh_depth: int = Field(1, ge=1)
+    mesh_depth: int = Field(default=1, ge=1)
 
     # Whether a later file's record replaces an earlier file's that has the same id.
     later_wins: bool = False
     # Whether bad records are set aside instead of stopping the run.
     skip_bad: bool = False
     # Where they are written.
-    rejects: str = Field("rejected.jsonl", pattern=r"\.(jsonl|csv|parquet)$")
+    rejects: str = Field(default="rejected.jsonl", pattern=r"\.(jsonl|csv|parquet)$")
     # The longest record, in megabytes.
-    max_record_mb: int = Field(32, ge=1, le=1024)
+    max_record_mb: int = Field(default=32, ge=1, le=1024)
     # How many times its own size a compressed file may expand to, once it is past 256 MB.
-    max_expansion: int = Field(200, ge=1)
+    max_expansion: int = Field(default=200, ge=1)
 
     @field_validator("encoding")
     @classmethod

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from termsets_spark.corpus.formats.cells import FLAGS, as_flag, as_labels, as_text
+from termsets_spark.corpus.formats.cells import as_text
+from termsets_spark.corpus.formats.labels import as_flag, as_labels, evident_flags, label_separator
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import Bad, Record
 
@@ -33,10 +34,11 @@ def simple(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
-def is_header(cells: Row, source: Input) -> bool:
-    """Whether a row names a text column."""
-    wanted = map(simple, source.settings.text_columns or USUAL["text"])
-    return not {simple(str(cell)) for cell in cells}.isdisjoint(wanted)
+def roles(cells: Row, source: Input) -> set[str]:
+    """Which of id, title, text and label a row would name, if it were the header."""
+    names = {simple(str(cell)) for cell in cells}
+    wanted = USUAL | {"text": tuple(map(simple, source.settings.text_columns)) or USUAL["text"]}
+    return {role for role, usual in wanted.items() if not names.isdisjoint(usual)}
 
 
 @dataclass(frozen=True)
@@ -98,10 +100,13 @@ def find_columns(names: Sequence[str], sample: Sequence[Row], source: Input) -> 
     title = header.optional("title", settings.title_column)
     if settings.label_column is None and not settings.flag_columns:
         label = header.usual("label", "label_column")
-        flags = {} if label is not None else _evident_flags(header.unused(), sample)
+        flags = {} if label is not None else evident_flags(header.unused(), sample)
     if source.labelled and label is None and not flags:
         raise header.lacks("label column", "label_column (or corpus.flag_columns)")
-    separator = None if label is None else _separator(names[label], label, sample, source)
+    separator = None
+    if label is not None:
+        cells = [row[label] for row in sample]
+        separator = label_separator(simple(names[label]) in _PLURAL, cells, source)
     blank = () if settings.blank_labels == "none" else None
     return Columns(id_, title, texts, label, flags, separator, blank)
 
@@ -150,28 +155,3 @@ class _Header:
             return None
         del self.free[positions[0]]
         return positions[0]
-
-
-def _evident_flags(others: dict[str, int], sample: Sequence[Row]) -> dict[str, int]:
-    """The remaining columns are labels if they hold nothing but 0 and 1."""
-    values = {str(row[column]).strip().lower() for row in sample for column in others.values()}
-    values -= {"", "none"}
-    return others if values and values <= FLAGS.keys() else {}
-
-
-def _separator(name: str, column: int, sample: Sequence[Row], source: Input) -> str | None:
-    """What separates labels. Commas also occur inside them, as in "Neoplasms, Experimental"."""
-    if source.settings.label_separator is not None:
-        return re.escape(source.settings.label_separator) or None
-    cells = {row[column].strip() for row in sample if isinstance(row[column], str)}
-    if any("|" in cell or ";" in cell for cell in cells):
-        return "[|;]"
-    if simple(name) in _PLURAL:
-        return "[|;,]"
-    for cell in sorted(cells):
-        if "," in cell and all(piece.strip() in cells for piece in cell.split(",")):
-            raise source.error(
-                f"{cell!r} in the column {name!r} could be one label or several. "
-                'Set corpus.label_separator to "," or to "".'
-            )
-    return "[|;]"

@@ -8,8 +8,14 @@ from itertools import dropwhile, islice
 from typing import Any
 
 from termsets_spark.corpus.formats.cells import FORMULA
-from termsets_spark.corpus.formats.columns import USUAL, simple
-from termsets_spark.corpus.formats.grid import HEADER_ROWS, filled, header_position, records
+from termsets_spark.corpus.formats.columns import roles
+from termsets_spark.corpus.formats.grid import (
+    HEADER_ROWS,
+    filled,
+    header_position,
+    header_rank,
+    records,
+)
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import SCHEMA, Bad, Found
 
@@ -39,7 +45,7 @@ def _read(source: Input, delimiters: str) -> Iterator[Found]:
 
     quoted = source.settings.quoted
     if quoted is None:
-        quoted = delimiter != "\t" or _tabs_are_quoted(body(), len(header))
+        quoted = delimiter != "\t" or _tabs_are_quoted(body(), header)
     if not quoted:
         rows: Rows = ((number, line.rstrip("\n").split(delimiter)) for number, line in body())
     else:
@@ -52,7 +58,7 @@ def _read(source: Input, delimiters: str) -> Iterator[Found]:
 def _header(
     head: list[tuple[int, str]], delimiters: str, source: Input
 ) -> tuple[str, int, list[str]]:
-    """The delimiter, the header's line (0 if there is none) and the columns' names."""
+    """The delimiter, the last line above the data, and the columns' names."""
     tables = {
         delimiter: [
             next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for _, line in head
@@ -65,16 +71,30 @@ def _header(
         if (position := header_position(rows, source)) is not None
     ]
     if found:
-        return max(found, key=lambda candidate: filled(candidate[2]))
-    first = head[0][1].split("\t")
-    if len(first) == 2 and not any(simple(first[0]) in names for names in USUAL.values()):
-        return "\t", 0, ["label", "text"]
+        return max(found, key=lambda item: (header_rank(item[2], source), -item[1], len(item[2])))
+    if "\t" in tables and not source.settings.text_columns and _is_label_tab_text(head, source):
+        first = next(number for number, line in head if "\t" in line)
+        return "\t", first - 1, ["label", "text", ""]
     # No text column: the likeliest header goes on, for the message that lists its names.
     delimiter = max(tables, key=lambda delimiter: filled(tables[delimiter][0]))
     return delimiter, head[0][0], tables[delimiter][0]
 
 
-def _tabs_are_quoted(lines: Lines, width: int) -> bool:
+def _is_label_tab_text(head: list[tuple[int, str]], source: Input) -> bool:
+    """Whether two columns are neither under a header of unusual names nor the other way round."""
+    rows = [line.rstrip("\n").split("\t") for _, line in head if "\t" in line]
+    if 2 * len(rows) <= len(head) or filled(rows[0][2:]) or roles(rows[0][:1], source):
+        return False
+    labels, texts = [row[0] for row in rows], [row[1].strip() for row in rows]
+    phrases = sum(" " in text for text in texts)
+    unusual_header = (
+        texts[0].isidentifier() and labels.count(labels[0]) == 1 and phrases == len(rows) - 1 > 4
+    )
+    swapped = not phrases and sum(" " in label for label in labels) > len(rows) / 2
+    return not (unusual_header or swapped)
+
+
+def _tabs_are_quoted(lines: Lines, header: list[str]) -> bool:
     """Spreadsheets quote a TSV's cells and most programs do not. The first telling cell decides."""
     for _, line in lines:
         if '"' not in line:
@@ -87,7 +107,8 @@ def _tabs_are_quoted(lines: Lines, width: int) -> bool:
             elif _QUOTED_CELL.fullmatch(cell + '"'):
                 # It never closes. That is a bare quote only if this row and the next are whole.
                 following = next((line for _, line in lines if not line.isspace()), line)
-                return not len(cells) == width == following.count("\t") + 1
+                widths = len(cells), following.count("\t") + 1
+                return not all(filled(header) <= width <= len(header) for width in widths)
             elif '"' in cell:
                 return False
     return True

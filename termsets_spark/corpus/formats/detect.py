@@ -14,6 +14,7 @@ SUFFIXES: dict[str, Format] = {
     "tsv": "tsv",
     "tab": "tsv",
     "xlsx": "xlsx",
+    "xlsm": "xlsx",
     "xls": "xlsx",
     "ods": "xlsx",
     "jsonl": "jsonl",
@@ -48,7 +49,7 @@ _OPENINGS: dict[Format, re.Pattern[str]] = {
     "jsonl": re.compile(r'\{\s*".*\}\s*(\n|$)'),
     "fasttext": re.compile(r"(.*\s)?__label__\S"),
 }
-_LABEL_TAB_TEXT = re.compile(r"[^\t]{1,200}\t[^\t]*")
+_LABEL_TAB_TEXT = re.compile(r"[^\t]{1,200}\t.*")
 HEAD = 1 << 16
 
 
@@ -84,7 +85,7 @@ def evident_format(source: Input, among_documents: bool = False) -> Format | Non
     if lines and _is_header(lines[0]):
         return "tsv" if "\t" in lines[0] else "csv"
     tabbed = sum(1 for line in lines if _LABEL_TAB_TEXT.fullmatch(line))
-    if tabbed > max(0.8 * len(lines), among_documents):
+    if tabbed > max(0.9 * len(lines), 1) if among_documents else tabbed > len(lines) / 2:
         return "tsv"
     return None
 

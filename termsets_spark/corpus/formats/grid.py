@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from termsets_spark.corpus.formats.columns import SAMPLE, Row, find_columns, is_header
+from termsets_spark.corpus.formats.columns import SAMPLE, Row, find_columns, roles
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import Bad, Found
 
@@ -16,14 +16,21 @@ def filled(row: Row) -> int:
     return sum(1 for cell in row if str(cell).strip())
 
 
+def header_rank(row: Row, source: Input) -> tuple[int, bool]:
+    """How much a row looks like the header, and not like a title that has a column's name."""
+    return len(roles(row, source)), filled(row) > 1
+
+
 def header_position(rows: Sequence[Row], source: Input) -> int | None:
-    """Where the header is: the widest row that names a text column, with only titles above it."""
-    candidates = [position for position, row in enumerate(rows) if is_header(row, source)]
-    for position in sorted(candidates, key=lambda position: -filled(rows[position])):
-        # A row as full as the header is data, which must not be dropped as a title.
-        if all(filled(above) < max(2, filled(rows[position])) for above in rows[:position]):
-            return position
-    return None
+    """Where the header is: the likeliest row that names a text column, below nothing but titles."""
+    candidates = [
+        position
+        for position, row in enumerate(rows)
+        # A row above that is as full as the header is data, which must not be dropped as a title.
+        if "text" in roles(row, source)
+        and all(filled(above) < max(2, filled(row)) for above in rows[:position])
+    ]
+    return max(candidates, key=lambda position: header_rank(rows[position], source), default=None)
 
 
 def records(header: Row, rows: Iterable[tuple[int, Row] | Bad], source: Input) -> Iterator[Found]:
@@ -37,7 +44,7 @@ def records(header: Row, rows: Iterable[tuple[int, Row] | Bad], source: Input) -
                 yield item
                 continue
             line, row = item
-            if row == header or not any(str(cell).strip() for cell in row):
+            if (named > 1 and row == header) or not any(str(cell).strip() for cell in row):
                 continue  # Joined files repeat the header.
             if named <= len(row) <= len(names) and not filled(row[named:]):
                 yield item

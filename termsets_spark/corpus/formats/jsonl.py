@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -9,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from termsets_spark.corpus.formats.columns import SAMPLE, Columns, find_columns
+from termsets_spark.corpus.formats.columns import SAMPLE, Columns, find_columns, roles
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import Bad, Found
 
@@ -28,12 +29,14 @@ def read(source: Input) -> Iterator[Found]:
     @lru_cache
     def shape(keys: tuple[str, ...]) -> tuple[list[str], Columns]:
         names = list(known | dict.fromkeys(keys))
-        return names, columns_for(names, labelled=False)
+        columns = columns_for(names, labelled=False)
+        _check_same_keys(keys, names, columns, source)
+        return names, columns
 
-    if head and source.labelled and not shape(())[1].has_labels:
-        # Labels may begin further down, so look before complaining.
-        if not any(shape(tuple(item))[1].has_labels for item in _sound_objects(source)):
-            columns_for(list(known), labelled=True)
+    # Labels may begin further down, so look on before complaining.
+    shapes = (shape(tuple(item)) for item in _sound_objects(source))
+    if head and source.labelled and not any(columns.has_labels for _, columns in shapes):
+        columns_for(list(known), labelled=True)
 
     for number, line in source.filled_lines():
         item = _parse(number, line)
@@ -44,25 +47,39 @@ def read(source: Input) -> Iterator[Found]:
             yield columns.record(number, [item.get(name) for name in names])
 
 
+def _check_same_keys(
+    keys: tuple[str, ...], names: list[str], columns: Columns, source: Input
+) -> None:
+    """An object that calls its text or labels something else must not pass as having none."""
+    for role, column, setting in (
+        ("text", columns.texts[0], "text_columns"),
+        ("label", columns.label, "label_column"),
+    ):
+        lacks_it = column is not None and names[column] not in keys
+        if lacks_it and role in roles(keys, source) and not getattr(source.settings, setting):
+            raise source.error(
+                f"some objects have {names[column or 0]!r}, and others only {list(keys)}. "
+                f"Give all the same keys, or choose with corpus.{setting}."
+            )
+
+
 def _sound_objects(source: Input) -> Iterator[Object]:
     items = (_parse(*line) for line in source.whole().filled_lines())
     return (item for item in items if not isinstance(item, Bad))
 
 
 def _parse(number: int, line: str) -> Object | Bad:
-    try:
+    if not line.lstrip().startswith("{"):
+        return Bad(
+            number, "broken JSON", "Each line must be one object, with no array around.", line
+        )
+    with suppress(ValueError):
         item = orjson.loads(line)
-        # It rounds integers past 64 bits, which would change an id.
-        exact = not isinstance(item, dict) or float not in map(type, item.values())
-    except ValueError:
-        exact = False  # It also refuses the NaN that Python's own writer gives.
+        if float not in map(type, item.values()):
+            return item
+    # orjson rounds ids past 64 bits to floats, and refuses the NaN that data frames write.
     try:
-        item = item if exact else json.loads(line)
+        return json.loads(line)
     except (ValueError, RecursionError) as error:
         problem = getattr(error, "msg", str(error)).removesuffix(" at")
         return Bad(number, "broken JSON", f"Each line must be one object: {problem}.", line)
-    if not isinstance(item, dict):
-        return Bad(
-            number, "broken JSON", "Each line must be one object, not a list or value.", line
-        )
-    return item

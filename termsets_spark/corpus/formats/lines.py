@@ -21,4 +21,4 @@ def read_plain(source: Input) -> Iterator[Record]:
                 "this reads as plain lines of text, which have no labels. "
                 "If it is something else, set corpus.format."
             )
-        yield Record(number, None, "", line.rstrip("\n"), None)
+        yield Record(number, None, "", line.strip(), None)

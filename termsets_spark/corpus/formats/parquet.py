@@ -10,24 +10,28 @@ import pyarrow.parquet as pq
 from termsets_spark.corpus.formats.columns import SAMPLE, Row, find_columns
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import Found
+from termsets_spark.corpus.streams import check_expansion
+
+BATCH_BYTES = 4 << 20
 
 
 def read(source: Input) -> Iterator[Found]:
     file = _open(source)
-    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    # Every span looks at the start of the file, so that all read their labels alike.
-    head = next(file.iter_batches(SAMPLE, columns=names, use_threads=False), None)
-    if head is None:
+    edges = _edges(file)
+    if not edges[-1]:
         return
-    columns = find_columns(names, list(_rows(head, names)), source)
+    unpacked = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+    check_expansion(str(source.file), source.file.size, unpacked, source.settings)
+    step = max(1, min(SAMPLE, BATCH_BYTES * edges[-1] // max(1, unpacked)))
+    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+    columns = find_columns(names, _sample(file, names, step), source)
     used = {columns.id, columns.title, columns.label, *columns.texts, *columns.flags.values()}
     wanted = [name for position, name in enumerate(names) if position in used]
 
-    edges = _edges(file)
     start, stop = (source.span.start, source.span.stop) if source.span else (0, edges[-1])
     groups = [group for group, (a, b) in enumerate(pairwise(edges)) if a < stop and b > start]
     position = edges[groups[0]]
-    for batch in file.iter_batches(SAMPLE, groups, wanted, use_threads=False):
+    for batch in file.iter_batches(step, groups, wanted, use_threads=False):
         first, last = max(start, position), min(stop, position + len(batch))
         if first < last:
             rows = _rows(batch.slice(first - position, last - first), names)
@@ -35,6 +39,13 @@ def read(source: Input) -> Iterator[Found]:
         position += len(batch)
         if position >= stop:
             return
+
+
+def _sample(file: pq.ParquetFile, names: list[str], rows: int) -> list[Row]:
+    """The file's first rows, whatever the span, so that all spans read their labels alike."""
+    # Times hold no labels, and Python has no type for the most precise of them.
+    plain = [field.name for field in file.schema_arrow if "[ns" not in str(field.type)]
+    return list(_rows(next(file.iter_batches(rows, columns=plain, use_threads=False)), names))
 
 
 def row_cuts(source: Input, pieces: int) -> list[int]:
@@ -58,7 +69,7 @@ def _edges(file: pq.ParquetFile) -> list[int]:
 
 
 def _rows(batch: pa.RecordBatch, names: list[str]) -> Iterator[Row]:
-    """Rows with a cell for each name. Columns that were not read give None."""
+    """Rows with a cell for each name. Columns that were not read give `...`."""
     read = set(batch.column_names)
-    cells = (batch[name].to_pylist() if name in read else [None] * len(batch) for name in names)
+    cells = (batch[name].to_pylist() if name in read else [...] * len(batch) for name in names)
     return zip(*cells, strict=True)

@@ -1,0 +1,84 @@
+import gzip
+import re
+import unicodedata
+
+import pytest
+from Bio import Entrez, Medline
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "train", "test", "labels"),
+    [
+        ("reuters21578.tar.gz", {}, 6490, 2545, 10),
+        ("reuters21578.tar.gz", {"reuters": 90}, 7770, 3019, 90),
+        ("reuters21578.tar.gz", {"reuters": "all"}, 9603, 3299, 115),
+        ("20news-bydate.tar.gz", {}, 11314, 7532, 20),
+        ("ohsumed-first-20000-docs.tar.gz", {}, 6286, 7643, 23),
+        ("r8.tar.gz", {}, 5485, 2189, 8),
+        ("c10.tar.gz", {}, 500, 500, 10),
+        ("cooking", {}, 12404, 3000, 735),
+    ],
+)
+def test_published_counts(data, loaded, name, settings, train, test, labels):
+    halves = [loaded(data / name, half, labelled=True, **settings) for half in ("train", "test")]
+    assert [half.documents for half in halves] == [train, test]
+    assert len(halves[0].labels) == labels
+
+
+def test_a_post_has_its_subject_as_title_and_one_label(data, read):
+    posts = read(data / "20news-bydate.tar.gz", "test")
+    assert all(title and len(labels) == 1 for _, title, _, labels in posts)
+    assert not any(
+        f"Subject: {title}\n" in text.partition("\n\n")[0] for _, title, text, _ in posts
+    )
+    assert all("From: " in text for _, _, text, _ in posts)
+
+
+def test_ohsumed_without_halves(data, loaded):
+    corpus = loaded(data / "ohsumed-all-docs.tar.gz", "train")
+    assert (corpus.documents, sum(corpus.labels.values())) == (34389, 56984)
+    assert all(title for table in corpus.shards for title in table["title"].to_pylist())
+
+
+def test_the_full_ohsumed_rolls_up_to_its_disease_categories(data, loaded):
+    corpus = loaded(data / "ohsumed-trec", mesh_tree=str(data / "mesh/mtrees1997.bin.gz"))
+    assert corpus.documents == 442
+    assert {label[:3] for label in corpus.labels} <= {f"C{n:02}" for n in range(1, 24)}
+    assert "C14 Cardiovascular Diseases" in corpus.labels
+
+
+def words(text):
+    return unicodedata.normalize("NFC", text).split()
+
+
+@pytest.mark.parametrize("name", ["20n0014", "20n1016", "26n1334", "26n1335"])
+def test_pubmed_agrees_with_biopython(data, read, name):
+    path = data / f"pubmed/pubmed{name}.xml.gz"
+    # Biopython keeps inline markup in its strings.
+    markup = re.compile(r"</?(i|b|u|sub|sup|mml:\w+)( [^<>]*)?/?>")
+    with gzip.open(path) as stream:
+        articles = Entrez.read(stream, validate=False)["PubmedArticle"]
+    for record, article in zip(read(path), articles, strict=True):
+        citation = article["MedlineCitation"]
+        fields = citation["Article"]
+        title = fields["ArticleTitle"] or fields.get("VernacularTitle", "")
+        abstract = " ".join(fields.get("Abstract", {}).get("AbstractText", []))
+        headings = {str(entry["DescriptorName"]) for entry in citation.get("MeshHeadingList", [])}
+        assert record[0] == citation["PMID"]
+        assert words(record[1]) == words(markup.sub("", title))
+        assert words(record[2]) == words(markup.sub("", abstract))
+        assert record[3] == (sorted(headings) or None)
+
+
+def test_the_old_root_element(data, read):
+    assert len(read(data / "pubmed/medsamp2014.xml.gz")) == 161
+
+
+def test_a_medline_export_agrees_with_biopython(data, read):
+    path = data / "pubmed/pubmed_result2.txt"
+    with path.open() as stream:
+        for record, entry in zip(read(path), Medline.parse(stream), strict=True):
+            headings = {heading.split("/")[0].lstrip("*") for heading in entry.get("MH", [])}
+            assert record[:2] == (entry["PMID"], entry["TI"])
+            assert words(record[2]) == words(entry["AB"])
+            assert record[3] == (sorted(headings) or None)

@@ -1,0 +1,72 @@
+import io
+import tarfile
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+
+from termsets_spark.corpus.record import SCHEMA
+from termsets_spark.corpus.write import check_output, write
+from termsets_spark.errors import UserError
+
+RECORDS = [(str(n), "", f"text {n}", ["a"]) for n in range(1, 21)]
+
+
+@pytest.fixture(scope="module")
+def s3():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    environment = {
+        "AWS_ENDPOINT_URL_S3": endpoint,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        client = boto3.client("s3", endpoint_url=endpoint)
+        client.create_bucket(Bucket="corpora")
+        lines = "".join(f'{{"text": "{record[2]}", "label": "a"}}\n' for record in RECORDS)
+        client.put_object(Bucket="corpora", Key="in put/a.jsonl", Body=lines)
+        yield client
+    server.stop()
+
+
+@pytest.mark.parametrize("source", ["in put/a.jsonl", "in put", "in put/", "in*/*.jsonl"])
+def test_a_corpus_is_a_key_a_prefix_or_a_glob(s3, read, source):
+    assert read(f"s3://corpora/{source}") == RECORDS
+
+
+def test_an_archive(s3, save, read):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+        tar.add(save("c/a/1", "one"))
+        tar.add(save("c/b/2", "two"))
+    s3.put_object(Bucket="corpora", Key="c.tgz", Body=packed.getvalue())
+    assert read("s3://corpora/c.tgz") == [("c/a/1", "", "one", ["a"]), ("c/b/2", "", "two", ["b"])]
+
+
+@pytest.mark.parametrize("name", ["o.csv.gz", "o.parquet", "o/"])
+def test_an_output_replaces_the_last_and_leaves_no_drafts(s3, loaded, read, name):
+    source, out = "s3://corpora/in put", f"s3://corpora/out/{name}"
+    check_output(out, source)
+    for cores in (3, 2):
+        assert write(loaded(source, cores=cores).shards, out, SCHEMA) == 20
+    assert read(out) == RECORDS
+    keys = [item["Key"] for item in s3.list_objects_v2(Bucket="corpora")["Contents"]]
+    assert not [key for key in keys if ".termsets-" in key]
+    assert sum("/part-" in key for key in keys) in (0, 2)
+
+
+def test_mistakes_get_a_message(s3, read):
+    with pytest.raises(UserError, match="does not exist"):
+        read("s3://corpora/gone.csv")
+    with pytest.raises(UserError, match="Cannot write"):
+        check_output("s3://no-such-bucket/o.csv", "s3://corpora/in put")
+    with pytest.raises(UserError, match="something other than an earlier output"):
+        check_output("s3://corpora/in put/", ".")
