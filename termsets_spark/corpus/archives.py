@@ -22,6 +22,7 @@ from termsets_spark.corpus.streams import (
 )
 from termsets_spark.settings.corpus import CorpusSettings
 
+SMALL_FILE = 64 << 10
 _WORKBOOKS = ("xlsx", "xlsm", "ods")
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
@@ -32,8 +33,9 @@ def is_archive(file: File, settings: CorpusSettings) -> bool:
     """Whether a file's first bytes are those of a tar or zip archive."""
     with reading(str(file)), open_file(file.place) as stream:
         head = decompress(stream, str(file), settings).read(tarfile.BLOCKSIZE)
-    is_zip = head.startswith(b"PK\3\4") and file.suffix not in _WORKBOOKS
-    return is_zip or head[257:263] in (b"ustar\0", b"ustar ")
+        if head.startswith(b"PK\3\4") and file.suffix not in _WORKBOOKS:
+            return "xl/workbook.xml" not in zipfile.ZipFile(stream).namelist()
+    return head[257:263] in (b"ustar\0", b"ustar ")
 
 
 # Listing a tar archive means decompressing it, and one command asks several times.
@@ -91,7 +93,10 @@ def open_each(files: Sequence[File], settings: CorpusSettings) -> Iterator[tuple
             _unpacked(stream, together, settings) as open_member,
         ):
             for file in together:
-                yield file, partial(open_member, file)
+                if file.size > SMALL_FILE:
+                    yield file, partial(open_member, file)
+                else:  # Readers open a file several times, which is free once it is in memory.
+                    yield file, partial(io.BytesIO, open_member(file).read())
 
 
 @contextmanager

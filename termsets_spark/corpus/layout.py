@@ -33,9 +33,6 @@ Paths = dict[str, list[str]]
 
 def arrange(files: list[File], settings: CorpusSettings) -> list[File]:
     """Fill in what the layout says about each file."""
-    if len(files) == 1:
-        style: Style | None = "plain" if settings.format == "documents" else None
-        return [replace(files[0], lone=True, style=style)]
     content = [file for file in files if not _NOTES.fullmatch(file.base_name)]
     if not _hold_records(content, settings):
         return _as_documents(files)

@@ -91,7 +91,9 @@ def deal(ledger: pa.Table, pieces: int) -> Iterator[pa.Table]:
 
 def judge(ledgers: Iterable[pa.Table], settings: CorpusSettings) -> Verdict:
     """Settle addressed ledgers that hold every occurrence of their keys."""
-    ledger = pa.concat_tables(ledgers)
+    if not (tables := list(ledgers)):
+        return Verdict()
+    ledger = pa.concat_tables(tables)
     frequencies = pc.value_counts(ledger["key"].drop_null())
     repeated = frequencies.field("values").filter(pc.greater(frequencies.field("counts"), 1))
     is_repeated = pc.is_in(ledger["key"], repeated)

@@ -50,7 +50,10 @@ def list_files(source: str, settings: CorpusSettings, half: Half | None = None) 
             visible.append(file)
     if not visible:
         raise UserError(f"{source} holds no files.")
-    files = arrange(visible, settings) + hidden
+    if len(visible) == 1 and visible[0].place == named and settings.format != "documents":
+        files = [replace(visible[0], lone=True), *hidden]
+    else:
+        files = arrange(visible, settings) + hidden
     half = chosen_half(settings, half)
     if half is None or not any(file.half for file in files):
         return files

@@ -4,6 +4,7 @@ import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
@@ -132,10 +133,15 @@ def _made_up_id(file: File, number: int, none_has_one: bool) -> str:
 def _labels(record: Record, tree: Mapping[str, frozenset[str]] | None) -> list[str] | None:
     if record.labels is None:
         return None
-    labels = {_clean(label).strip() for label in record.labels}
+    labels = set(map(_clean_label, record.labels))
     if tree is not None:
         labels = {rolled for label in labels for rolled in tree.get(label.casefold(), ())}
     return sorted(labels - {""})
+
+
+@lru_cache(maxsize=1 << 16)
+def _clean_label(label: str) -> str:
+    return _clean(label).strip()
 
 
 def _clean(text: str) -> str:

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -77,7 +77,7 @@ def resolve(
 def _verdict(batches: Shards[Batch[T]], settings: CorpusSettings, small: bool) -> Verdict:
     if small:
         gathered = batches.map(lambda batch: [addressed(batch.ledger)]).reduce(operator.add)
-        return judge(gathered, settings) if gathered else Verdict()
+        return judge(gathered or [], settings)
     ledgers = batches.map(lambda batch: addressed(batch.ledger))
     verdicts = ledgers.regroup(deal, partial(judge, settings=settings))
     return verdicts.reduce(operator.add) or Verdict()
@@ -87,7 +87,7 @@ def _set_aside(verdict: Verdict, settings: CorpusSettings) -> None:
     if verdict.rejects:
         rows = sorted(verdict.rejects, key=lambda row: (row["file"], row["line"]))
         table = pa.Table.from_pylist(rows, REJECTS)
-        write(LocalEngine(1).shards([table]), settings.rejects, REJECTS)
+        write(cast(Shards[pa.Table], LocalEngine(1).shards([table])), settings.rejects, REJECTS)
 
 
 def _amend(

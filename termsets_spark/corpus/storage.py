@@ -77,6 +77,8 @@ def open_file(place: str) -> BinaryIO:
 
 def find(source: str) -> tuple[str, dict[str, fs.FileInfo]]:
     """The folder that holds a file, folder or glob, and its files by their names in there."""
+    if not source:
+        raise UserError("The corpus's path is empty.")
     place = absolute(source).rstrip("/")
     found = info(place)
     if found.is_file:

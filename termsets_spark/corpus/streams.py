@@ -46,10 +46,17 @@ class _Stretch(io.RawIOBase):
         return len(data)
 
 
+class _Trickle(_Stretch):
+    """It gives little at a time, so that its position shows what a decompressor has used."""
+
+    def readinto(self, buffer: Any) -> int:
+        return super().readinto(memoryview(buffer)[:4096])
+
+
 class _Watched(io.RawIOBase):
     """Decompressed bytes. Once they outgrow their source by `ratio`, it calls `alarm`."""
 
-    def __init__(self, packed: BinaryIO, ratio: int, alarm: Callable[[], None]) -> None:
+    def __init__(self, packed: _Trickle, ratio: int, alarm: Callable[[], None]) -> None:
         self.packed, self.plain, self.given = packed, _unpack(packed), 0
         self.ratio, self.alarm, self.alarmed = ratio, alarm, False
 
@@ -59,7 +66,7 @@ class _Watched(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         size = self.plain.readinto(buffer)
         self.given += size
-        if not self.alarmed and self.given > self.ratio * self.packed.tell():
+        if not self.alarmed and self.given > self.ratio * self.packed.position:
             self.alarmed = True
             self.alarm()
         return size
@@ -95,11 +102,11 @@ def decompress(stream: BinaryIO, name: str, settings: CorpusSettings) -> BinaryI
             total += len(chunk)
             check_expansion(name, size, total, settings)
 
-    watched = _Watched(stretch(stream, 0, size), settings.max_expansion, measure)
-    return io.BufferedReader(watched, 1 << 16)
+    watched = _Watched(_Trickle(stream, 0, size), settings.max_expansion, measure)
+    return io.BufferedReader(watched, CHUNK)
 
 
-def _unpack(stream: BinaryIO) -> Any:
+def _unpack(stream: Any) -> Any:
     head = peek(stream, 10)
     return next(opener for start, opener in _OPENERS.items() if head.startswith(start))(stream)
 

@@ -21,8 +21,8 @@ def xml(*items, doctype=""):
 
 def test_sections_and_inline_markup_are_kept(save, read):
     abstract = (
-        '<Abstract><AbstractText Label="AIM">CO<sub>2</sub> <i>in</i> <i>vivo</i></AbstractText>'
-        "<AbstractText>p &lt; 0.05</AbstractText></Abstract>"
+        '<Abstract><AbstractText Label="AIM">CO<sub><i>2</i></sub> <i>in</i> <i>vivo</i>'
+        "</AbstractText><AbstractText>p &lt; 0.05</AbstractText></Abstract>"
     )
     cited = "<CommentsCorrectionsList><PMID>9</PMID></CommentsCorrectionsList>"
     save(

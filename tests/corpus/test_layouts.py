@@ -62,6 +62,12 @@ def test_loose_files_are_unlabelled_documents(save, read):
         read("new", labelled=True)
 
 
+def test_a_folder_of_one_file_is_still_a_folder_of_documents(save, read):
+    save("new/1.txt", "one\ntwo")
+    assert read("new") == read("new/1.txt", format="documents") == [("1.txt", "", "one\ntwo", None)]
+    assert len(read("new/1.txt")) == 2
+
+
 def test_a_document_in_another_encoding_names_its_line(save, read):
     save("c/a/1", b"fine\ncaf\xe9")
     save("c/b/2", "fine")

@@ -1,9 +1,11 @@
 import gzip
+import html
 import re
 import unicodedata
 
+import pubmed_parser
 import pytest
-from Bio import Entrez, Medline
+from Bio import Medline
 
 
 @pytest.mark.parametrize(
@@ -51,27 +53,26 @@ def words(text):
     return unicodedata.normalize("NFC", text).split()
 
 
-@pytest.mark.parametrize("name", ["20n0014", "20n1016", "26n1334", "26n1335"])
-def test_pubmed_agrees_with_biopython(data, read, name):
+# Not 26n1334, since pubmed-parser loses the text of its nested markup.
+@pytest.mark.parametrize("name", ["20n0014", "20n1016", "26n1335"])
+def test_pubmed_agrees_with_pubmed_parser(data, read, name):
     path = data / f"pubmed/pubmed{name}.xml.gz"
-    # Biopython keeps inline markup in its strings.
-    markup = re.compile(r"</?(i|b|u|sub|sup|mml:\w+)( [^<>]*)?/?>")
-    with gzip.open(path) as stream:
-        articles = Entrez.read(stream, validate=False)["PubmedArticle"]
+    articles = [a for a in pubmed_parser.parse_medline_xml(str(path)) if not a["delete"]]
+    # It puts the names of a structured abstract's sections on lines of their own.
+    sections = set(re.findall(r' Label="([^"]*)"', gzip.decompress(path.read_bytes()).decode()))
+    sections = set(map(html.unescape, sections))
     for record, article in zip(read(path), articles, strict=True):
-        citation = article["MedlineCitation"]
-        fields = citation["Article"]
-        title = fields["ArticleTitle"] or fields.get("VernacularTitle", "")
-        abstract = " ".join(fields.get("Abstract", {}).get("AbstractText", []))
-        headings = {str(entry["DescriptorName"]) for entry in citation.get("MeshHeadingList", [])}
-        assert record[0] == citation["PMID"]
-        assert words(record[1]) == words(markup.sub("", title))
-        assert words(record[2]) == words(markup.sub("", abstract))
-        assert record[3] == (sorted(headings) or None)
+        abstract = " ".join(x for x in article["abstract"].split("\n") if x not in sections)
+        headings = re.findall(r"(?:^|; )D\d+:([^;]+)", article["mesh_terms"])
+        assert record[0] == article["pmid"]
+        assert words(record[1]) == words(article["title"] or article["vernacular_title"])
+        assert words(record[2]) == words(abstract)
+        assert record[3] == (sorted(set(headings)) or None)
 
 
-def test_the_old_root_element(data, read):
-    assert len(read(data / "pubmed/medsamp2014.xml.gz")) == 161
+@pytest.mark.parametrize(("name", "count"), [("medsamp2014", 161), ("pubmed26n1334", 30)])
+def test_the_oldest_and_newest_pubmed_files(data, read, name, count):
+    assert len(read(data / f"pubmed/{name}.xml.gz")) == count
 
 
 def test_a_medline_export_agrees_with_biopython(data, read):

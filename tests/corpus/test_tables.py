@@ -71,7 +71,8 @@ def test_every_table_format_gives_the_same_records(save, read):
         sheet.append(row)
     sheet["C6"].data_type = "s"
     book.save("a.xlsx")
-    for name in ("a.jsonl", "a.parquet", "a.xlsx", save("no-suffix", CLEAN)):
+    book.save("workbook.csv")
+    for name in ("a.jsonl", "a.parquet", "a.xlsx", "workbook.csv", save("no-suffix", CLEAN)):
         assert read(name) == RECORDS
 
 
@@ -85,6 +86,15 @@ def test_a_workbook_with_two_tables_needs_its_sheet_named(read):
     with pytest.raises(UserError, match=r"corpus\.sheet"):
         read("a.xlsx")
     assert read("a.xlsx", sheet="two") == [("1", "", "two", None)]
+
+
+def test_a_label_merged_over_several_rows_belongs_to_each(read):
+    book = openpyxl.Workbook()
+    for row in [[], [None, "label", "text"], [None, "a", "one"], [None, None, "two"]]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.save("a.xlsx")
+    assert read("a.xlsx") == [("1", "", "one", ["a"]), ("2", "", "two", ["a"])]
 
 
 def test_windows_1252_is_named_and_never_guessed(save, read):

@@ -58,7 +58,7 @@ def _read(source: Input, delimiters: str) -> Iterator[Found]:
 def _header(
     head: list[tuple[int, str]], delimiters: str, source: Input
 ) -> tuple[str, int, list[str]]:
-    """The delimiter, the last line above the data, and the columns' names."""
+    """The delimiter, the header's line (0 if there is none) and the columns' names."""
     tables = {
         delimiter: [
             next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for _, line in head
@@ -73,8 +73,7 @@ def _header(
     if found:
         return max(found, key=lambda item: (header_rank(item[2], source), -item[1], len(item[2])))
     if "\t" in tables and not source.settings.text_columns and _is_label_tab_text(head, source):
-        first = next(number for number, line in head if "\t" in line)
-        return "\t", first - 1, ["label", "text", ""]
+        return "\t", 0, ["label", "text", ""]  # The third column allows a closing tab.
     # No text column: the likeliest header goes on, for the message that lists its names.
     delimiter = max(tables, key=lambda delimiter: filled(tables[delimiter][0]))
     return delimiter, head[0][0], tables[delimiter][0]

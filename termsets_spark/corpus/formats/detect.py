@@ -67,6 +67,8 @@ def find_format(source: Input) -> Format | None:
     if source.file.style:
         return "documents"
     known = source.settings.format or SUFFIXES.get(source.file.suffix) or evident_format(source)
+    if known in ("csv", "tsv") and source.open().read(4) == b"PK\3\4":
+        return "xlsx"  # Renaming a workbook is a common way of "saving as CSV".
     return known or ("lines" if source.file.lone else None)
 
 

@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -34,16 +35,25 @@ def _sheets(source: Input) -> dict[str, list[tuple[int, Row]]]:
         unpacked = sum(entry.file_size for entry in zipfile.ZipFile(stream).infolist())
         check_expansion(str(source.file), source.file.size, unpacked, source.settings)
     stream.seek(0)
-    sheets = {}
+    sheets: dict[str, list[tuple[int, Row]]] = {}
     try:
         book = CalamineWorkbook.from_filelike(stream)
         if wanted and wanted not in book.sheet_names:
             raise source.error(f"corpus.sheet is {wanted!r}, but it has {book.sheet_names}.")
         for name in [wanted] if wanted else book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
-            first = sheet.start[0] + 1 if sheet.start else 1
-            rows: list[tuple[int, Row]] = list(enumerate(sheet.to_python(), first))
-            sheets[name] = [(number, row) for number, row in rows if filled(row)]
+            rows = _rows(book, name, has_merges=source.file.suffix != "ods")
+            sheets[name] = [(number, row) for number, row in enumerate(rows, 1) if filled(row)]
     except CalamineError as error:
         raise source.error(f"this is not a readable workbook: {error}") from error
     return {name: rows for name, rows in sheets.items() if rows}
+
+
+def _rows(book: CalamineWorkbook, name: str, has_merges: bool) -> list[list[Any]]:
+    """A sheet's rows. A cell that is merged downwards, as a shared label is, counts in each."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            if any(row[:column]) or any(row[column + 1 :]):
+                row[column : column + 1] = rows[top][column : column + 1]
+    return rows
