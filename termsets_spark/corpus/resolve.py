@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -87,7 +87,7 @@ def _set_aside(verdict: Verdict, settings: CorpusSettings) -> None:
     if verdict.rejects:
         rows = sorted(verdict.rejects, key=lambda row: (row["file"], row["line"]))
         table = pa.Table.from_pylist(rows, REJECTS)
-        write(cast(Shards[pa.Table], LocalEngine(1).shards([table])), settings.rejects, REJECTS)
+        write(LocalEngine(1).shards([table]), settings.rejects, REJECTS)
 
 
 def _amend(
