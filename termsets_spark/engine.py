@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeVar
+
+from termsets_spark.machine import usable_cores
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -72,13 +73,6 @@ class Engine(Protocol):
         """Send a driver's file to the workers. The result finds it there."""
 
 
-def usable_cores() -> int:
-    """The cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def thread_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """An ordered `map` on threads that never runs far ahead of its consumer."""
     if threads == 1:
@@ -95,7 +89,7 @@ def thread_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> 
 
 
 @dataclass
-class LocalShards(Generic[T]):
+class LocalShards(Shards[T]):
     """Shards in this process. The heavy functions release the GIL, so threads suffice."""
 
     items: Callable[[], Iterable[T]]

@@ -1,0 +1,94 @@
+"""Array types and helpers that every layer uses."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+Array: TypeAlias = npt.NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop once per installation, and let it run beside other threads.
+
+    Kernels fill arrays that their callers allocate, which keeps compilation short.
+    """
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)  # type: ignore[return-value]
+
+
+def sparse_rows(starts: Array, columns: Array, values: Array, width: int) -> csr_array:
+    """A CSR matrix over these arrays, with the 32-bit indices that the kernels are compiled for."""
+    used = starts[-1]
+    columns, starts = (
+        columns[:used].astype(np.int32, copy=False),
+        starts.astype(np.int32, copy=False),
+    )
+    return csr_array((values[:used], columns, starts), shape=(len(starts) - 1, width))
+
+
+def starts_of(lengths: Array) -> Array:
+    """Where consecutive runs of these lengths start, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """`arange(start, start + length)` for each run, end to end."""
+    offsets = starts_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def best_first(scores: Array, count: int) -> Array:
+    """Positions of the `count` highest scores, best first. Ties go to the earlier position."""
+    if 0 < count < len(scores):
+        contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
+    return np.argsort(-scores, kind="stable")[:count]
+
+
+def flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """An Arrow column in one piece."""
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
+    """The UTF-8 bytes behind an Arrow string array, and where each string starts and ends."""
+    _, offsets, data = strings.buffers()
+    source = np.frombuffer(data or b"", np.uint8)
+    source.flags.writeable = False  # one compiled form, whoever owns the buffer
+    if not len(strings):
+        return source, np.zeros(1, np.int64)
+    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
+    return source, bounds.astype(np.int64)
+
+
+def scale_rows(vectors: csr_array, length: float, first: int = 0, last: int | None = None) -> None:
+    """Scale columns `first:last` of each row to this length, in place. Zeros stay zeros."""
+    stop = vectors.shape[1] if last is None else last
+    _scale(vectors.indptr, vectors.indices, vectors.data, float(length), first, stop)
+
+
+@kernel
+def _scale(
+    starts: Array, columns: Array, values: Array, length: float, first: int, last: int
+) -> None:
+    for row in range(len(starts) - 1):
+        entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+        squares = 0.0
+        for entry in entries:
+            squares += np.float64(values[entry]) ** 2 * (first <= columns[entry] < last)
+        if squares > 1e-60:
+            factor = np.float32(length / np.sqrt(squares))
+            for entry in entries:
+                values[entry] *= factor if first <= columns[entry] < last else np.float32(1)
+
+
+def warm_up() -> None:
+    """Pay now, while there is time to spare, for Numba's first call in this process."""
+    scale_rows(csr_array((1, 1), dtype=np.float32), 1)

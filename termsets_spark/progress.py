@@ -1,0 +1,18 @@
+"""Progress goes to the `termsets_spark` logger; the command line shows it on standard error."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("termsets_spark")
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Announce a stage. A debug record carries its `stage` and `seconds` once it has ended."""
+    log.info("%s", name)
+    start = time.perf_counter()
+    yield
+    seconds = time.perf_counter() - start
+    log.debug("%s took %.2f s", name, seconds, extra={"stage": name, "seconds": seconds})

@@ -1,0 +1,118 @@
+"""The tables that define a model. Their defaults are the `default` preset."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from termsets_spark.settings.formula import parse_formula
+from termsets_spark.settings.section import Section
+
+Language = Literal[
+    "arabic", "armenian", "basque", "catalan", "chinese", "czech", "danish", "dutch", "english",
+    "estonian", "finnish", "french", "german", "greek", "hindi", "hungarian", "indonesian", "irish",
+    "italian", "japanese", "korean", "lithuanian", "nepali", "norwegian", "other", "persian",
+    "polish", "portuguese", "romanian", "russian", "serbian", "spanish", "swedish", "tamil", "thai",
+    "turkish", "yiddish",
+]  # fmt: skip
+Measure = Literal["chi2", "ig", "mi", "gini", "odds", "df"]
+Form = Literal["pattern", "cardinality"]
+Members = Literal["any", "all"]
+Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
+Length = Annotated[float, Field(ge=0, le=100)]
+
+TERM_WEIGHTS = ("binary", "tf", "tfidf", "rf", "mor")
+TERMSET_WEIGHTS = ("binary", "rf", "rf_ind", "mor")
+
+
+def _named_or_formula(*names: str) -> AfterValidator:
+    def check(weight: str) -> str:
+        try:
+            return weight if weight in names else str(parse_formula(weight))
+        except ValueError as error:
+            raise ValueError(f"expected {', '.join(names)} or a formula, but {error}") from None
+
+    return AfterValidator(check)
+
+
+class TextSettings(Section):
+    """How text becomes terms."""
+
+    language: Annotated[Language, BeforeValidator(lambda name: str(name).lower())] = "english"
+    stop_words: Literal["auto", "smart", "none"] = "auto"
+    stemmer: Literal["snowball", "nltk", "none"] = "snowball"
+    digits: bool = True
+    title_weight: int = Field(default=3, ge=1, le=100)
+
+
+class TermSettings(Section):
+    """Each label's own terms."""
+
+    count: Count = 5000
+    measure: Measure = "chi2"
+    frequency: Literal["raw", "sublinear"] = "sublinear"
+    weight: Annotated[str, _named_or_formula(*TERM_WEIGHTS)] = "rf"
+
+
+class TermsetSettings(Section):
+    """Each label's termsets."""
+
+    pairs: Count = 500
+    triples: Count = 0
+    quads: Count = 0
+    bigrams: Count = 0
+    pool: Count = 5000
+    beam: Count = Field(default=100, ge=1)
+    min_support: int = Field(default=3, ge=1)
+    support: Members = "any"
+    measure: Measure = "chi2"
+    occurrence: Members = "any"
+    weight: Annotated[str, _named_or_formula(*TERMSET_WEIGHTS)] = "rf"
+    bigram_weight: Literal["binary", "rf", "rf_prime"] = "rf_prime"
+    pair_form: Form = "pattern"
+    triple_form: Form = "cardinality"
+    quad_form: Form = "cardinality"
+    scaling: Literal["balanced", "literal"] = "balanced"
+    length: Length = 0.5
+
+
+class SharedSettings(Section):
+    """The view that all labels share. Each family of features is scaled to the length given."""
+
+    enabled: bool = True
+    terms: Length = 0.7
+    lead: Length = 0.5
+    bigrams: Length = 0.7
+    words: Length = 0.6
+    prefixes: Length = 0.5
+    focus: Literal["auto"] | Length = "auto"
+    weight: Annotated[str, _named_or_formula("tfidf")] = "tfidf"
+
+    @property
+    def lengths(self) -> dict[str, float]:
+        """The families in use."""
+        families = ("terms", "lead", "bigrams", "words", "prefixes") if self.enabled else ()
+        return {name: getattr(self, name) for name in families if getattr(self, name)}
+
+
+class ClassifierSettings(Section):
+    """What is fitted to each view."""
+
+    kind: Literal["svm", "linearsvc", "knn"] = "svm"
+    cost: Literal["svmlight"] | Annotated[float, Field(gt=0, le=1e6)] = 0.5
+    loss: Literal["squared_hinge", "hinge"] = "squared_hinge"
+    neighbours: int = Field(default=5, ge=1, le=1000)
+
+
+class DecisionSettings(Section):
+    """How scores become labels."""
+
+    calibrate: bool = True
+    label_names: bool = True
+    favour: Literal["balanced", "micro", "macro", "precision"] = "balanced"
+    precision: float = Field(default=0.9, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _cut_needs_calibration(self) -> Self:
+        if not self.calibrate and self.favour != "balanced":
+            raise ValueError("favour needs decision.calibrate = true")
+        return self

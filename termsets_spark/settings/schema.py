@@ -1,0 +1,68 @@
+"""All the settings together."""
+
+from typing import Literal, Self
+
+from pydantic import ByteSize, Field, field_validator, model_validator
+
+from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.settings.method import (
+    ClassifierSettings,
+    DecisionSettings,
+    SharedSettings,
+    TermsetSettings,
+    TermSettings,
+    TextSettings,
+)
+from termsets_spark.settings.section import Section
+
+
+class TrainSettings(Section):
+    """The resources of a training run."""
+
+    memory: ByteSize | None = None
+    folds: int = Field(default=3, ge=2, le=20)
+    slice_above: int = Field(default=100_000, ge=100)
+    fit_on: Literal["auto", "driver", "executors"] = "auto"
+
+    @field_validator("memory", mode="before")
+    @classmethod
+    def _sizes_as_spark_writes_them(cls, size: object) -> object:
+        binary = isinstance(size, str) and size.lower().endswith(tuple("kmgt"))
+        return None if size == "auto" else f"{size}ib" if binary else size
+
+    @field_validator("memory")
+    @classmethod
+    def _enough(cls, size: ByteSize | None) -> ByteSize | None:
+        if size is not None and size < 2**20:
+            raise ValueError("give at least 1m, with its unit, such as 512m or 2g")
+        return size
+
+
+class Settings(Section):
+    """Everything that a run can be told."""
+
+    corpus: CorpusSettings = Field(default_factory=CorpusSettings)
+    text: TextSettings = Field(default_factory=TextSettings)
+    terms: TermSettings = Field(default_factory=TermSettings)
+    termsets: TermsetSettings = Field(default_factory=TermsetSettings)
+    shared: SharedSettings = Field(default_factory=SharedSettings)
+    classifier: ClassifierSettings = Field(default_factory=ClassifierSettings)
+    decision: DecisionSettings = Field(default_factory=DecisionSettings)
+    train: TrainSettings = Field(default_factory=TrainSettings)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.terms.count and not self.shared.lengths:
+            raise ValueError("terms.count = 0 without the shared view leaves no features")
+        if self.classifier.kind == "knn" and (self.shared.lengths or self.decision.calibrate):
+            raise ValueError(
+                "classifier.kind = knn needs shared.enabled and decision.calibrate to be false, "
+                "as they are in the thesis preset"
+            )
+        return self
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        """The kinds of feature that must be counted, terms first."""
+        bigrams = ["bigrams"] if self.termsets.bigrams else []
+        return tuple(dict.fromkeys(["terms", *self.shared.lengths, *bigrams]))
