@@ -1,0 +1,1 @@
+"""From text to count blocks: tokens, stems, the vocabulary."""

@@ -1,0 +1,59 @@
+"""Keys drawn from content. They fix documents' order and folds, whatever the partitioning."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from termsets_spark.arrays import Array, kernel, starts_of, string_bytes
+from termsets_spark.text.tokens import Tokens
+
+_LABEL_BITS = np.uint64(20)
+
+
+def hash_strings(strings: pa.Array) -> Array:
+    """A stable 64-bit hash of each string."""
+    source, bounds = string_bytes(strings)
+    return _hash_runs(source.astype(np.uint64), bounds)
+
+
+def text_keys(tokens: Tokens) -> Array:
+    """Equal for documents with the same words in the same order."""
+    return _hash_runs(hash_strings(tokens.words)[tokens.stream], tokens.starts)
+
+
+def document_keys(tokens: Tokens) -> Array:
+    """The text's key, with low bits that also tell apart copies labelled differently."""
+    texts = text_keys(tokens)
+    lengths = pc.list_value_length(tokens.labels).fill_null(0).to_numpy()
+    labels = _hash_runs(hash_strings(tokens.labels.flatten()), starts_of(lengths))
+    parts = np.column_stack([texts, labels, tokens.leads.astype(np.uint64)])
+    whole = _hash_runs(parts.ravel(), np.arange(len(texts) + 1) * 3)
+    return (texts >> _LABEL_BITS << _LABEL_BITS) | (whole >> np.uint64(64) - _LABEL_BITS)
+
+
+def lots(keys: Array, count: int) -> Array:
+    """Deal documents evenly to `count` lots. Copies of a text always share a lot."""
+    return ((keys >> _LABEL_BITS) % np.uint64(count)).astype(np.int64)
+
+
+def key_limit(share: float) -> np.uint64:
+    """The key that this share of all documents does not exceed: a fair, repeatable sample."""
+    return np.uint64(min(int(share * 2**64), 2**64 - 1))
+
+
+def _hash_runs(values: Array, starts: Array) -> Array:
+    hashes = np.empty(len(starts) - 1, np.uint64)
+    _mix(values, starts, hashes)
+    return hashes
+
+
+@kernel
+def _mix(values: Array, starts: Array, hashes: Array) -> None:
+    odd, half = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+    for run in range(len(hashes)):
+        state = odd
+        for value in values[starts[run] : starts[run + 1]]:
+            state = (state ^ value) * odd
+            state ^= state >> half
+        state *= odd
+        hashes[run] = state ^ (state >> half)

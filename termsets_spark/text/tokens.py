@@ -1,0 +1,185 @@
+"""Split documents into lower-case words.
+
+A byte loop cuts at ASCII punctuation and space, and Arrow finds the distinct pieces. Only those
+that hold other characters than ASCII reach Python, once each.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from termsets_spark.arrays import Array, flat, kernel, ranges, starts_of, string_bytes
+
+LONGEST_LEAD = 40
+USUAL_LEAD = 12
+_UNSPACED = "".join(
+    rf"\p{{scx={script}}}"
+    for script in ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A batch of documents as runs of words. It depends on no vocabulary."""
+
+    labels: pa.Array  # a list of names per document; null where they are unknown
+    words: pa.Array  # the batch's distinct words
+    stream: Array  # every token, as a position in `words`
+    starts: Array  # (documents + 1,) each document's run in `stream`
+    leads: Array  # (documents,) how many tokens form the title, or stand in for one
+
+    def __len__(self) -> int:
+        return len(self.leads)
+
+    def joined(self) -> Array:
+        """For each token, whether the next one continues the same title or body."""
+        joined = np.ones(len(self.stream) + 1, np.bool_)
+        joined[self.starts - 1] = joined[self.starts[:-1] + self.leads - 1] = False
+        return joined[:-1]
+
+    def labelled(self) -> Tokens:
+        """The documents whose labels are known."""
+        return self.take(np.flatnonzero(self.labels.is_valid())) if self.labels.null_count else self
+
+    def take(self, rows: Any) -> Tokens:
+        """These documents alone."""
+        rows = np.asarray(rows, np.int64)
+        lengths = np.diff(self.starts)[rows]
+        stream = self.stream[ranges(self.starts[rows], lengths)]
+        used = np.bincount(stream, minlength=len(self.words)) > 0
+        renumber = np.cumsum(used, dtype=np.int32) - 1
+        words = self.words.filter(used)
+        return Tokens(
+            self.labels.take(rows), words, renumber[stream], starts_of(lengths), self.leads[rows]
+        )
+
+
+def tokenise(records: pa.Table, digits: bool) -> Tokens:
+    """Tokenise records. The title becomes the document's first line."""
+    titles = pc.replace_substring(records["title"], "\n", " ")
+    texts = pc.binary_join_element_wise(titles, records["text"], "\n")
+    return tokenise_texts(flat(texts), digits, flat(records["labels"]))
+
+
+def tokenise_texts(texts: pa.Array, digits: bool, labels: pa.Array | None = None) -> Tokens:
+    """Tokenise plain strings. Without `digits`, a digit separates words as punctuation does."""
+    pieces, starts, leads = _pieces(texts, digits)
+    encoded = pc.dictionary_encode(pieces)
+    words, stream = encoded.dictionary, encoded.indices.to_numpy().copy()
+    plain = pc.string_is_ascii(words).to_numpy(zero_copy_only=False)
+    if not plain.all():
+        words, stream, moved = _split_further(words, stream, plain, digits)
+        starts, leads = moved[starts], moved[starts[:-1] + leads] - moved[starts[:-1]]
+    if labels is None:
+        labels = pa.nulls(len(texts), pa.list_(pa.string()))
+    return Tokens(labels, words, stream, starts, leads)
+
+
+def _pieces(texts: pa.Array, digits: bool) -> tuple[pa.Array, Array, Array]:
+    source, bounds = string_bytes(texts)
+    size = bounds[-1] - bounds[0]
+    letters = np.empty(size + 1, np.uint8)
+    ends = np.empty(size // 2 + len(texts) + 2, np.int32)
+    starts, leads = np.zeros(len(bounds), np.int64), np.zeros(len(texts), np.int64)
+    _cut(source, bounds, _byte_table(digits), letters, ends, starts, leads)
+    pieces = pa.StringArray.from_buffers(starts[-1], pa.py_buffer(ends), pa.py_buffer(letters))
+    return pieces, starts, leads
+
+
+@functools.cache
+def _byte_table(digits: bool) -> Array:
+    """Each byte in lower case, or 0 if it separates words."""
+    kept = bytes.isalnum if digits else bytes.isalpha
+    each = (bytes([code]) for code in range(256))
+    return np.array([b.lower()[0] if kept(b) or b[0] > 127 else 0 for b in each], np.uint8)
+
+
+@kernel
+def _cut(
+    source: Array,
+    bounds: Array,
+    table: Array,
+    letters: Array,
+    ends: Array,
+    starts: Array,
+    leads: Array,
+) -> None:
+    written = pieces = np.uint64(0)
+    ends[0] = 0
+    for document in range(len(leads)):
+        text = source[bounds[document] : bounds[document + 1]]
+        inside = np.uint64(0)
+        for byte in text:  # no branches: word lengths cannot be predicted
+            letter = table[byte]
+            kept = np.uint64(letter != 0)
+            letters[written] = letter
+            written += kept
+            ends[pieces + np.uint64(1)] = written
+            pieces += np.uint64(inside > kept)
+            inside = kept
+        pieces += inside
+        starts[document + 1] = pieces
+        leads[document] = min(_lead(text, table), starts[document + 1] - starts[document])
+
+
+@kernel
+def _lead(text: Array, table: Array) -> int:
+    """The length of a short first line, or else of a short first sentence, or else the usual."""
+    words = sentence = previous = 0
+    for byte in text:
+        if table[byte] and not table[previous]:
+            words += 1
+            if words > LONGEST_LEAD:
+                break
+        elif byte == 10 and words:
+            return words
+        elif byte == 32 and previous in (33, 46, 63) and words > 2 and not sentence:
+            sentence = words
+        previous = byte
+    return sentence or USUAL_LEAD
+
+
+def _split_further(
+    pieces: pa.Array, stream: Array, plain: Array, digits: bool
+) -> tuple[pa.Array, Array, Array]:
+    """Replace pieces by their words. Also gives each old position's place in the new stream."""
+    parts = [_unicode_words(piece, digits) for piece in pieces.filter(~plain).to_pylist()]
+    found = pa.array(list(itertools.chain.from_iterable(parts)), pa.string())
+    encoded = pc.dictionary_encode(pa.concat_arrays([pieces.filter(plain), found]))
+    lengths, firsts = np.ones(len(pieces), np.int64), np.cumsum(plain) - 1
+    lengths[~plain] = [len(part) for part in parts]
+    firsts[~plain] = plain.sum() + starts_of(lengths[~plain])[:-1]
+    grown = lengths[stream]
+    positions = ranges(firsts[stream], grown)
+    return encoded.dictionary, encoded.indices.to_numpy()[positions], starts_of(grown)
+
+
+def _unicode_words(piece: str, digits: bool) -> list[str]:
+    """Runs of letters and single emoji. Scripts without spaces give characters and their pairs."""
+    words: list[str] = []
+    invisible, word = _patterns(digits)
+    folded = unicodedata.normalize("NFKC", invisible.sub("", piece)).casefold()
+    for unspaced, spaced in word.findall(unicodedata.normalize("NFC", folded)):
+        if spaced:
+            words.append(spaced)
+        for first in range(len(unspaced)):
+            words.extend(dict.fromkeys([unspaced[first], unspaced[first : first + 2]]))
+    return words
+
+
+@functools.cache
+def _patterns(digits: bool) -> tuple[Any, Any]:
+    import regex
+
+    letter = r"[\p{L}\p{M}\p{N}]" if digits else r"[\p{L}\p{M}]"
+    unspaced = rf"[[{_UNSPACED}]--[\p{{P}}\p{{S}}\p{{Z}}\p{{N}}\p{{scx=Latin}}]]"
+    word = rf"({unspaced}+)|([{letter}--{unspaced}]+|\p{{Extended_Pictographic}})"
+    return regex.compile("[\u00ad\u2060\ufe0f\u2122]"), regex.compile(word, regex.VERSION1)

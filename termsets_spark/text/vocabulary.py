@@ -1,0 +1,117 @@
+"""The columns of every count matrix: words, their terms and prefixes, and bigrams of terms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from termsets_spark.arrays import Array
+from termsets_spark.settings.method import TextSettings
+from termsets_spark.text.analyser import analyse
+
+PREFIX = 5
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What the training documents taught about words. A column of −1 means none."""
+
+    settings: TextSettings
+    words: pa.Array  # most frequent first
+    stems: pa.Array  # each word's term; null for a stop word
+    bigrams: Array  # (bigrams, 2) adjacent terms, sorted
+
+    @classmethod
+    def of(cls, words: pa.Array, settings: TextSettings) -> Vocabulary:
+        """A vocabulary of these words, as yet without bigrams."""
+        stems = pa.array(analyse(words.to_pylist(), settings), pa.string())
+        return cls(settings, words, stems, np.empty((0, 2), np.int32))
+
+    @cached_property
+    def terms(self) -> pa.Array:
+        """The distinct stems in code-point order, which therefore settles ties between terms."""
+        return pc.unique(self.stems.drop_null()).sort()
+
+    @cached_property
+    def prefixes(self) -> pa.Array:
+        return pc.unique(self._word_prefixes.drop_null())
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each term as its most frequent word: "studies" rather than "studi"."""
+        columns, first = np.unique(self._word_columns["terms"], return_index=True)
+        return self.words.take(first[columns >= 0]).to_pylist()
+
+    @cached_property
+    def bigram_starts(self) -> Array:
+        """Where each term's bigrams begin."""
+        return np.searchsorted(self.bigrams[:, 0], np.arange(len(self.terms) + 1))
+
+    def width(self, family: str) -> int:
+        return len(getattr(self, "terms" if family == "lead" else family))
+
+    def name(self, family: str, column: int) -> str:
+        """A feature in readable words."""
+        if family == "bigrams":
+            return " ".join(self.names[term] for term in self.bigrams[column])
+        if family == "prefixes":
+            return f"{self.prefixes[column]}-"
+        return str(self.words[column]) if family == "words" else self.names[column]
+
+    def columns(self, words: pa.Array) -> dict[str, Array]:
+        """Each word's column among the words, terms and prefixes. Only new words are stemmed."""
+        spelled = words.to_pylist()
+        known = _look_up(self._word_index, spelled)
+        columns = {family: table[known] for family, table in self._word_columns.items()}
+        new = np.flatnonzero(known < 0)
+        unseen = [spelled[position] for position in new]
+        terms = analyse(unseen, self.settings)
+        columns["terms"][new] = _look_up(self._term_index, terms)
+        prefixes = [term and word[:PREFIX] for word, term in zip(unseen, terms, strict=True)]
+        columns["prefixes"][new] = _look_up(self._prefix_index, prefixes)
+        return columns | {"words": known}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Workers rebuild the indexes faster than they could receive them.
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def _word_prefixes(self) -> pa.Array:
+        long = pc.and_(pc.greater_equal(pc.utf8_length(self.words), PREFIX), self.stems.is_valid())
+        return pc.if_else(long, pc.utf8_slice_codeunits(self.words, 0, PREFIX), None)
+
+    @cached_property
+    def _word_columns(self) -> dict[str, Array]:
+        """A last entry of −1 serves the words that are not known."""
+        found = {
+            "terms": pc.index_in(self.stems, self.terms),
+            "prefixes": pc.index_in(self._word_prefixes, self.prefixes),
+        }
+        return {name: np.append(at.fill_null(-1), np.int32(-1)) for name, at in found.items()}
+
+    @cached_property
+    def _word_index(self) -> dict[str, int]:
+        return _index(self.words)
+
+    @cached_property
+    def _term_index(self) -> dict[str, int]:
+        return _index(self.terms)
+
+    @cached_property
+    def _prefix_index(self) -> dict[str, int]:
+        return _index(self.prefixes)
+
+
+def _index(strings: pa.Array) -> dict[str, int]:
+    return dict(zip(strings.to_pylist(), range(len(strings)), strict=True))
+
+
+def _look_up(index: Mapping[Any, int], keys: Sequence[str | None]) -> Array:
+    return np.fromiter(map(index.get, keys, repeat(-1)), np.int32, len(keys))
