@@ -1,0 +1,1 @@
+"""Termsets: bounds, counting, selection and weights."""

@@ -1,0 +1,109 @@
+"""The view that all labels share: weighted counts of each family, each at a set length."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from termsets_spark import weighting
+from termsets_spark.arrays import Array, scale_rows, sparse_rows
+from termsets_spark.measures import Contingency
+from termsets_spark.settings.formula import parse_formula
+from termsets_spark.settings.method import SharedSettings
+from termsets_spark.termsets.tallies import FitTallies
+from termsets_spark.text.counts import SUBLINEAR, Counts
+
+# Per family, named arrays with one entry a feature.
+Statistics = dict[str, dict[str, Array]]
+
+
+@dataclass(frozen=True)
+class SharedView:
+    """Columns are the families, end to end."""
+
+    settings: SharedSettings
+    statistics: Statistics  # a "factor" each for tf-idf; otherwise what the formula reads
+
+    def families(self, counts: Counts) -> dict[str, sparse.csr_array]:
+        """Each family's part of the vectors."""
+        parts = {}
+        for family, length in self.settings.lengths.items():
+            raw, statistics = counts[family], self.statistics.get(family, {})
+            if self.settings.weight == "tfidf":
+                values = SUBLINEAR.take(raw.data) * statistics["factor"].take(raw.indices)
+            else:
+                formula = parse_formula(self.settings.weight)
+                values = weighting.evaluate(formula, raw.data, raw.indices, statistics)
+            parts[family] = sparse_rows(raw.indptr, raw.indices, values, raw.shape[1])
+            scale_rows(parts[family], length)
+        return parts
+
+    def vectors(self, counts: Counts) -> sparse.csr_array:
+        return sparse.hstack(list(self.families(counts).values()), format="csr")
+
+
+class SharedStatistics:
+    """Gathers one fit's statistics from the tallies of one run of labels after another."""
+
+    def __init__(self, settings: SharedSettings) -> None:
+        self._settings = settings
+        self._gathered: Statistics = {family: {} for family in settings.lengths}
+        self._positives: list[int] = []
+
+    def add(self, tallies: FitTallies, all_positives: int) -> None:
+        """Take in a run of labels. `all_positives` counts every label of every document."""
+        self._positives += tallies.positives.tolist()
+        for family, gathered in self._gathered.items():
+            if self._settings.weight != "tfidf":
+                names = weighting.statistics_for(parse_formula(self._settings.weight).terminals)
+                for name, values in best_over_labels(tallies, family, names).items():
+                    gathered[name] = np.maximum(gathered.get(name, values), values)
+                continue
+            held = tallies.whole.usage[family].documents.sum(axis=0)
+            gathered["idf"] = 1 + np.log((tallies.whole.documents.sum() + 1) / (held + 1))
+            if self._settings.focus:
+                gathered["rates"] = gathered.get("rates", 0) + _rates(
+                    tallies, family, all_positives
+                )
+
+    def view(self) -> SharedView:
+        gathered = self._gathered
+        if self._settings.weight == "tfidf":
+            gathered = {family: {"factor": self._factor(own)} for family, own in gathered.items()}
+        statistics = {
+            family: {name: values.astype(np.float32) for name, values in own.items()}
+            for family, own in gathered.items()
+        }
+        return SharedView(self._settings, statistics)
+
+    def _factor(self, gathered: dict[str, Array]) -> Array:
+        """idf × (0.05 + concentration) ** focus; concentration is 1 less the rates' entropy."""
+        if "rates" not in gathered or len(self._positives) < 2:
+            return gathered["idf"]
+        total, weighted_logs = gathered["rates"]
+        entropy = (np.log(total) - weighted_logs / total) / np.log(len(self._positives))
+        return gathered["idf"] * (1.05 - entropy) ** float(self._settings.focus)
+
+
+def _rates(tallies: FitTallies, family: str, all_positives: int) -> Array:
+    """Σ r and Σ r log r over labels, where r is the smoothed share of a label with the feature."""
+    held = tallies.matrix(family)
+    labels, width = held.shape
+    floor = 1 / all_positives
+    rates = held.data / np.repeat(tallies.positives + 1, np.diff(held.indptr)) + floor
+    total = np.bincount(held.indices, rates - floor, width) + labels * floor
+    logs = np.bincount(held.indices, rates * np.log(rates) - floor * np.log(floor), width)
+    return np.array([total, logs + labels * floor * np.log(floor)])
+
+
+def best_over_labels(tallies: FitTallies, family: str, names: list[str]) -> dict[str, Array]:
+    """A formula's statistics for each feature; those that depend on the label at their maximum."""
+    usage, best = tallies.whole.usage[family], dict[str, Array]()
+    for label, positives in zip(tallies.whole.labels, tallies.positives, strict=True):
+        a, c = tallies.counts(family, label).T
+        table = Contingency.of(a, c, positives, tallies.documents - positives)
+        own = weighting.feature_statistics(names, table, usage.totals, usage.peaks, len(a))
+        best = {name: np.maximum(best.get(name, values), values) for name, values in own.items()}
+    return best

@@ -1,0 +1,185 @@
+"""A label's own view: its terms and termsets as vectors. This is the features' definition."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from termsets_spark import weighting
+from termsets_spark.arrays import Array, kernel, scale_rows, sparse_rows, starts_of
+from termsets_spark.settings.schema import Settings
+from termsets_spark.termsets.counting import member_matrix
+from termsets_spark.termsets.selection import Selection
+from termsets_spark.termsets.weights import Weights, weigh
+from termsets_spark.text.counts import SUBLINEAR, Counts
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """Documents' term frequencies, as every label's view reads them."""
+
+    matrix: csr_array  # (documents, members); a bigram is present with a frequency of 0
+
+    @classmethod
+    def of(cls, counts: Counts, settings: Settings) -> Frequencies:
+        raw = member_matrix(counts, bool(settings.termsets.bigrams))
+        sublinear = settings.terms.frequency == "sublinear"
+        values = SUBLINEAR.take(raw.data) if sublinear else raw.data.astype(np.float32)
+        if settings.termsets.bigrams:
+            values[raw.indices >= counts["terms"].shape[1]] = 0
+        matrix = sparse_rows(raw.indptr, raw.indices, values, raw.shape[1])
+        if settings.termsets.scaling == "literal":  # balanced scaling would cancel this
+            scale_rows(matrix, 1)
+        return cls(matrix)
+
+    @cached_property
+    def documents(self) -> Array:
+        """How many documents hold each member."""
+        return np.bincount(self.matrix.indices, minlength=self.matrix.shape[1])
+
+
+@dataclass(frozen=True)
+class LabelView:
+    """Columns are the selection's groups, end to end. A cell is one pattern of one column."""
+
+    selection: Selection
+    settings: Settings
+    usage: Array  # (2, terms) each term's total and peak frequency, which formulas may read
+
+    @cached_property
+    def weights(self) -> dict[str, Weights]:
+        groups = self.selection.groups
+        kinds = [kind for kind in groups if len(groups[kind]) or kind == "terms"]
+        return {kind: weigh(self.selection, kind, self.settings) for kind in kinds}
+
+    @property
+    def width(self) -> int:
+        return sum(map(len, self.selection.groups.values()))
+
+    @property
+    def linear(self) -> bool:
+        """Whether every value is a frequency times a factor."""
+        return not any(weights.formula for weights in self.weights.values())
+
+    @cached_property
+    def factors(self) -> Array:
+        """Each cell's factor."""
+        return np.concatenate([weights.factors.ravel() for weights in self.weights.values()])
+
+    @cached_property
+    def first_cells(self) -> Array:
+        """Each column's first cell, which is that of pattern 1."""
+        shapes = np.array([weights.factors.shape for weights in self.weights.values()])
+        return starts_of(np.repeat(shapes[:, 1], shapes[:, 0])).astype(np.int32)
+
+    @cached_property
+    def memberships(self) -> Array:
+        """(3, memberships) the member, termset column and pattern bit of each, by termset."""
+        found, column = [np.empty((3, 0), np.int32)], 0
+        for kind, termsets in self.selection.groups.items():
+            count, size = termsets.members.shape
+            if count and kind != "terms":
+                columns = np.repeat(np.arange(column, column + count), size)
+                bits = np.tile(1 << np.arange(size), count)
+                found.append(np.array([termsets.members.ravel(), columns, bits], np.int32))
+            column += count
+        return np.concatenate(found, axis=1)
+
+    def vectors(self, frequencies: Frequencies) -> csr_array:
+        """(documents, width) vectors."""
+        return self.occurrences(frequencies)[0]
+
+    def occurrences(self, frequencies: Frequencies) -> tuple[csr_array, Array]:
+        """The vectors, and the cell behind each of their entries."""
+        vectors, cells = self._frequencies(frequencies)
+        first = 0
+        for kind, weights in self.weights.items():
+            if weights.formula:
+                own = np.flatnonzero((cells >= first) & (cells < first + weights.factors.size))
+                vectors.data[own] = weighting.evaluate(
+                    weights.formula, vectors.data[own], cells[own] - first, self._statistics(kind)
+                )
+            first += weights.factors.size
+        vectors.data *= self.factors.take(cells)
+        if self.settings.termsets.scaling == "balanced":
+            terms = len(self.selection.groups["terms"])
+            scale_rows(vectors, 1, last=terms)
+            scale_rows(vectors, self.settings.termsets.length, first=terms)
+        return vectors, cells
+
+    def _frequencies(self, frequencies: Frequencies) -> tuple[csr_array, Array]:
+        """Each column's summed member frequencies (eq. 3.5), wherever a member occurs."""
+        matrix, terms = frequencies.matrix, self.selection.groups["terms"].members[:, 0]
+        places = np.full(matrix.shape[1], -1, np.int32)
+        places[terms] = np.arange(len(terms))
+        members, columns, bits = self.memberships.take(
+            self.memberships[0].argsort(kind="stable"), 1
+        )
+        postings = starts_of(np.bincount(members, minlength=matrix.shape[1]))
+        room = frequencies.documents[terms].sum() + frequencies.documents[members].sum() + 1
+        starts = np.zeros(matrix.shape[0] + 1, np.int32)
+        found, cells = np.empty(room, np.int32), np.empty(room, np.int32)
+        sums = np.empty(room, np.float32)
+        _expand(
+            matrix.indptr, matrix.indices, matrix.data, places, postings, columns, bits,
+            self.first_cells, np.zeros(self.width, np.int32), np.zeros(self.width, np.float32),
+            starts, found, cells, sums,
+        )  # fmt: skip
+        return sparse_rows(starts, found, sums, self.width), cells[: starts[-1]]
+
+    def _statistics(self, kind: str) -> dict[str, Array]:
+        weights, members = self.weights[kind], self.selection.groups[kind].members
+        assert weights.formula
+        names = weighting.statistics_for(weights.formula.terminals)
+        if not names:
+            return {}
+        totals, peaks = self.usage[0][members].sum(axis=1), self.usage[1][members].max(axis=1)
+        totals, peaks = (np.repeat(each, weights.factors.shape[1]) for each in (totals, peaks))
+        table = self.selection.table(weights.counts.reshape(-1, 2))
+        return weighting.feature_statistics(names, table, totals, peaks, self.usage.shape[1])
+
+
+@kernel
+def _expand(
+    rows: Array,
+    members: Array,
+    frequencies: Array,
+    places: Array,
+    postings: Array,
+    termsets: Array,
+    bits: Array,
+    first_cells: Array,
+    patterns: Array,
+    totals: Array,
+    starts: Array,
+    columns: Array,
+    cells: Array,
+    sums: Array,
+) -> None:
+    used, one = np.uint64(0), np.uint64(1)
+    for row in range(len(rows) - 1):
+        entries = range(np.uint64(rows[row]), np.uint64(rows[row + 1]))
+        for entry in entries:
+            place = places[np.uint32(members[entry])]
+            columns[used], cells[used], sums[used] = place, place, frequencies[entry]
+            used += np.uint64(place >= 0)
+        first = used
+        for entry in entries:
+            member = np.uint64(members[entry])
+            for posting in range(np.uint64(postings[member]), np.uint64(postings[member + one])):
+                termset = np.uint32(termsets[posting])
+                columns[used] = termset
+                used += np.uint64(patterns[termset] == 0)
+                patterns[termset] |= bits[posting]
+                totals[termset] += frequencies[entry]
+        for entry in range(first, used):
+            termset = np.uint32(columns[entry])
+            cells[entry], sums[entry] = (
+                first_cells[termset] + patterns[termset] - 1,
+                totals[termset],
+            )
+            patterns[termset], totals[termset] = 0, 0
+        starts[row + 1] = used
