@@ -1,0 +1,182 @@
+"""scikit-learn estimators. They run the Spark job's own functions, on threads and with no JVM."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from termsets_spark.arrays import Array, starts_of
+from termsets_spark.engine import LocalEngine, Shards
+from termsets_spark.errors import UserError
+from termsets_spark.settings.resolve import resolve
+from termsets_spark.settings.schema import Settings
+from termsets_spark.targets import Targets
+from termsets_spark.text.strings import Texts, batches
+from termsets_spark.text.tokens import Tokens, tokenise_texts
+from termsets_spark.train.features import Features
+from termsets_spark.train.job import prepare, train
+
+_SHORTHANDS = {
+    "language": "text.language",
+    "terms": "terms.count",
+    "pairs": "termsets.pairs",
+    "triples": "termsets.triples",
+    "quads": "termsets.quads",
+    "cost": "classifier.cost",
+}
+
+
+class _Termsets(BaseEstimator):
+    def __init__(
+        self,
+        config: str | Path = "default",
+        settings: Mapping[str, Any] | None = None,
+        *,
+        language: str | None = None,
+        terms: int | None = None,
+        pairs: int | None = None,
+        triples: int | None = None,
+        quads: int | None = None,
+        cost: float | None = None,
+    ) -> None:
+        """A preset or settings file, `section.key` overrides, and shorthands for the usual ones."""
+        self.config = config
+        self.settings = settings
+        self.language = language
+        self.terms = terms
+        self.pairs = pairs
+        self.triples = triples
+        self.quads = quads
+        self.cost = cost
+
+    def _settings(self) -> Settings:
+        given = {key: getattr(self, name) for name, key in _SHORTHANDS.items()}
+        overrides = {**(self.settings or {}), **{k: v for k, v in given.items() if v is not None}}
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in overrides.items()}
+        return resolve(self.config, plain)
+
+    def _tokens(self, texts: Texts, targets: Targets, settings: Settings) -> Shards[Tokens]:
+        pieces = list(batches(texts))
+        starts = starts_of(np.array([len(piece) for piece in pieces], np.int64))
+        if starts[-1] != len(targets.lists):
+            raise UserError(f"There are {starts[-1]} texts but {len(targets.lists)} targets.")
+
+        def tokens(numbered: tuple[int, pa.Array]) -> Tokens:
+            start, piece = numbered
+            return tokenise_texts(
+                piece, settings.text.digits, targets.lists[start : start + len(piece)]
+            )
+
+        return (
+            LocalEngine()
+            .shards(list(zip(starts.tolist(), pieces, strict=False)))
+            .map(tokens)
+            .cache()
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.target_tags.required = True
+        return tags
+
+
+class TermsetClassifier(ClassifierMixin, _Termsets):
+    """Classifies raw texts. `y` is a class each, a list of labels each, or a 0/1 matrix.
+
+    `predict` answers in the form that `y` had. The fitted `model_` is what `load` returns.
+    """
+
+    def fit(self, X: Texts, y: Any) -> Self:
+        settings, targets = self._settings(), Targets.of(y)
+        self.model_ = train(LocalEngine(), self._tokens(X, targets, settings), settings)
+        self.classes_, self.form_ = targets.classes, targets.form
+        return self
+
+    def predict(self, X: Texts) -> Any:
+        scores = self._fitted_scores(X)
+        if self.form_ == "classes":
+            return self.classes_[self._by_class(scores, -np.inf).argmax(axis=1)]
+        chosen = self._by_class(self.model_.rule.decide(scores), False)
+        if self.form_ == "matrix":
+            return chosen.astype(np.int64)
+        order = np.argsort(-self._by_class(scores, -np.inf), axis=1, kind="stable")
+        return [
+            self.classes_[best[row[best]]].tolist() for best, row in zip(order, chosen, strict=True)
+        ]
+
+    @available_if(lambda self: self._settings().decision.calibrate)
+    def predict_proba(self, X: Texts) -> Array:
+        """(texts, classes) probabilities, in the order of `classes_`."""
+        return self._by_class(self._fitted_scores(X), 0.0)
+
+    def decision_function(self, X: Texts) -> Array:
+        """Log-odds, or margins if uncalibrated; for two classes, those of the second alone."""
+        scores = self._fitted_scores(X)
+        if self.model_.calibration:
+            scores = np.log(scores + 1e-30) - np.log(1 - scores + 1e-30)
+        scores = self._by_class(scores, -70.0)
+        binary = self.form_ == "classes" and len(self.classes_) == 2
+        return (scores[:, 1] - scores[:, 0]) / 2 if binary else scores
+
+    def score(self, X: Texts, y: Any, sample_weight: Any = None) -> float:
+        """The share of texts that get exactly their labels."""
+        if self.form_ != "lists":
+            return float(super().score(X, y, sample_weight))
+        exact = [set(given) == set(true) for given, true in zip(self.predict(X), y, strict=True)]
+        return float(np.average(exact, weights=sample_weight))
+
+    def save(self, folder: str | Path) -> None:
+        """Write a model folder that `load` and the commands open."""
+        check_is_fitted(self)
+        self.model_.save(folder)
+
+    def _fitted_scores(self, X: Texts) -> Array:
+        check_is_fitted(self)
+        return self.model_.scores(X)
+
+    def _by_class(self, values: Array, absent: Any) -> Array:
+        """Columns in the order of `classes_`. A column of zeros in `y` is no label of the model."""
+        places = {label: at for at, label in enumerate(self.model_.labels)}
+        padded = np.pad(values, ((0, 0), (0, 1)), constant_values=absent)
+        return padded[:, [places.get(str(name), -1) for name in self.classes_]]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class TermsetVectorizer(TransformerMixin, _Termsets):
+    """Turns raw texts into the model's own features, for any other classifier.
+
+    Columns are the shared view and then each label's view; two classes need only the second's.
+    """
+
+    def fit(self, X: Texts, y: Any = None) -> Self:
+        settings = self._settings()
+        self.features_ = Features.of(prepare(self._tokens(X, Targets.of(y), settings), settings))
+        return self
+
+    def fit_transform(self, X: Texts, y: Any = None) -> sparse.csr_array:
+        texts = list(X) if iter(X) is X else X
+        return self.fit(texts, y).transform(texts)
+
+    def transform(self, X: Texts) -> sparse.csr_array:
+        check_is_fitted(self)
+        parts = [self.features_.vectors(batch) for batch in batches(X)]
+        return sparse.vstack(
+            parts or [self.features_.vectors(pa.array([], pa.string()))], format="csr"
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        return np.array(self.features_.names(), dtype=object)

@@ -1,0 +1,1 @@
+"""Learning: classifiers, calibration, decisions and metrics."""

@@ -1,0 +1,153 @@
+"""Fit the logistic layer to out-of-fold scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+
+from termsets_spark.arrays import Array, best_first
+from termsets_spark.learn.calibration import Calibration, Layer, Scores, link, sigmoid, standing
+
+_PAIRS = 150_000
+_CONTEXT = 64
+# Ridge penalties. With little evidence, each step stays near where it starts.
+_SHARED_RIDGE = 2.0
+_COUPLING_RIDGE = 3.0
+_LABEL_RIDGE = 3.0
+_USUAL_SLOPE = 4.0
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Scores of documents that the scoring fit never saw."""
+
+    scores: Scores
+    truth: Array  # (documents, labels) booleans
+    fair: Array  # (documents, labels) whether that fit had seen the label, and also its absence
+
+
+def fit_calibration(validation: Validation, priors: Array, exclusive: bool) -> Calibration:
+    """Fit both steps. `priors` is each label's share of the training documents."""
+    with threadpool_limits(1, "blas"):  # sums must not depend on the number of cores
+        rivals = standing(validation.scores)
+        first = _fit_shared(validation, rivals, priors)
+        context = np.sort(best_first(priors, _CONTEXT))
+        return _fit_corrections(validation, rivals, first, context, exclusive)
+
+
+def _fit_shared(validation: Validation, rivals: tuple[Array, Array], priors: Array) -> Layer:
+    """One logistic regression over (document, label) pairs. Its weights vary with the prior."""
+    scores = validation.scores
+    rarity = (np.log(priors) - np.log(priors).mean()) / 2
+    pairs, weights = _sample_pairs(validation)
+    inputs = [values.ravel()[pairs] for values in (*scores.values(), *rivals)]
+    plain = np.array([*inputs, np.ones(len(pairs))])
+    design = np.concatenate([plain, plain * rarity[pairs % len(priors)]])
+    truth = validation.truth.ravel()[pairs]
+    margins = [view != "names" for view in scores]
+    start = np.zeros(len(design))
+    start[: len(scores)] = _USUAL_SLOPE / sum(margins) * np.array(margins)
+
+    def objective(theta: Array) -> tuple[float, Array]:
+        logits, shift = theta @ design, theta - start
+        loss = weights @ (np.logaddexp(0, logits) - truth * logits)
+        gradient = design @ (weights * (sigmoid(logits) - truth))
+        return loss + _SHARED_RIDGE * shift @ shift / 2, gradient + _SHARED_RIDGE * shift
+
+    def hessian(theta: Array) -> Array:
+        p = sigmoid(theta @ design)
+        return (design * (weights * p * (1 - p))) @ design.T + _SHARED_RIDGE * np.eye(len(theta))
+
+    options = {"gtol": 1e-2, "initial_trust_radius": 4.0}
+    theta = minimize(
+        objective, start, jac=True, hess=hessian, method="trust-exact", options=options
+    )
+    base, trend = theta.x.reshape(2, -1, 1)
+    return _layer(base + trend * rarity)
+
+
+def _sample_pairs(validation: Validation) -> tuple[Array, Array]:
+    """Flat positions and weights: the positives, the hardest negatives and a sample of the rest."""
+    fair = np.flatnonzero(validation.fair)
+    if len(fair) <= _PAIRS:
+        return fair, np.ones(len(fair))
+    margins = next(iter(validation.scores.values())).ravel()[fair]
+    kept = validation.truth.ravel()[fair]
+    kept[best_first(margins, _PAIRS // 2)] = True
+    rest = fair[~kept]
+    sample = np.random.default_rng(0).choice(rest, min(_PAIRS // 4, len(rest)), replace=False)
+    weights = np.repeat([1, len(rest) / max(len(sample), 1)], [kept.sum(), len(sample)])
+    return np.concatenate([fair[kept], sample]), weights
+
+
+def _fit_corrections(
+    validation: Validation,
+    rivals: tuple[Array, Array],
+    first: Layer,
+    context: Array,
+    exclusive: bool,
+) -> Calibration:
+    """For each label: new slopes and offset, and weights on the others' probabilities."""
+    truth, views = validation.truth, list(validation.scores.values())
+    base = first.logits(validation.scores, rivals)
+    others = sigmoid(base[:, context])
+    fair = (validation.fair & truth).any(axis=1, keepdims=True) if exclusive else validation.fair
+    # Centred inputs leave the offset alone, which makes the problem far better conditioned.
+    centre = others.sum(axis=0) / max(len(truth), 1)
+    shared = np.column_stack([others - centre, np.ones(len(truth), np.float32)])
+    shape = len(views) + shared.shape[1], truth.shape[1]
+    ridge = np.full(shape, _LABEL_RIDGE)
+    ridge[len(views) : -1] = _COUPLING_RIDGE
+
+    def back(residuals: Array, power: int) -> Array:
+        own = [
+            np.einsum("dl,dl->l", residuals, values**power if power > 1 else values)
+            for values in views
+        ]
+        return np.vstack([*own, (shared**power).T @ residuals])
+
+    def objective(flat: Array) -> tuple[float, Array]:
+        heat, theta = flat[0], flat[1:].reshape(shape)
+        single = theta.astype(np.float32)
+        logits = np.float32(1 + heat) * base + shared @ single[len(views) :]
+        for values, slope in zip(views, single, strict=False):
+            logits += values * slope
+        p = link(logits, exclusive)
+        likelihood = np.where(truth, p, np.float32(1) if exclusive else 1 - p)
+        loss = -(np.log(likelihood + np.float32(1e-12)) * fair).sum(dtype=np.float64)
+        residuals = (p - truth) * fair
+        gradient = back(residuals, 1) + ridge * theta
+        penalty = (ridge * theta**2).sum() / 2 + 10 * heat**2
+        return loss + penalty, np.append((residuals * base).sum() + 20 * heat, gradient)
+
+    p = link(base, exclusive)
+    variance = p * (1 - p) * fair
+    curvature = np.append((variance * base**2).sum() + 20, back(variance, 2) + ridge)
+    flat = _descend(objective, curvature)
+    heat, theta = flat[0], flat[1:].reshape(shape)
+    couplings = theta[len(views) : -1]
+    second = (1 + heat) * np.vstack([first.slopes, first.rivalry, first.offsets])
+    second[: len(views)] += theta[: len(views)]
+    second[-1] += theta[-1] - centre @ couplings
+    return Calibration(first, _layer(second), context, couplings.astype(np.float32), exclusive)
+
+
+def _descend(objective: Callable[[Array], tuple[float, Array]], curvature: Array) -> Array:
+    """L-BFGS from zero, in coordinates where the Hessian's diagonal is 1."""
+    scale = curvature**-0.5
+
+    def scaled(point: Array) -> tuple[float, Array]:
+        loss, gradient = objective(point * scale)
+        return loss, gradient * scale
+
+    options = {"maxiter": 30, "ftol": 1e-5}
+    return scale * minimize(scaled, 0 * scale, jac=True, method="L-BFGS-B", options=options).x
+
+
+def _layer(weights: Array) -> Layer:
+    weights = weights.astype(np.float32)
+    return Layer(weights[:-3], weights[-3:-1], weights[-1])

@@ -1,0 +1,131 @@
+"""Linear SVMs by dual coordinate descent (Hsieh et al., 2008).
+
+The objective is `LinearSVC`'s. What differs is the schedule: labels that share their vectors share
+each pass over them, documents can arrive in chunks, and threads share no random state. A label's
+weights do not depend on which labels are fitted beside it.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from termsets_spark.arrays import Array, kernel
+
+# A document this far beyond the margin is left alone until the next round.
+_SAFE = 0.15
+_SWEEPS = 3
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One chunk of documents to learn from."""
+
+    vectors: csr_array  # (documents, features)
+    truth: Array  # (documents, labels) booleans
+    rows: Array  # the documents that take part, in a random order
+    duals: Array  # (documents, labels) zeros at first; the solver keeps its state here
+
+
+def fit_svms(
+    chunks: Callable[[], Iterable[Problem]],
+    shape: tuple[int, int],
+    cost: float,
+    squared: bool = True,
+    tolerance: float = 0.1,
+    rounds: int = 200,
+) -> Array:
+    """Weights of shape (features + 1, labels); the last row is the intercept.
+
+    A label is done once a round finds no projected gradient above the tolerance.
+    """
+    features, labels = shape
+    weights = np.zeros((features + 1, labels), np.float32)
+    ridge, ceiling = (0.5 / cost, np.inf) if squared else (0.0, float(cost))
+    unfinished = np.ones(labels, np.bool_)
+    scratch = np.empty(labels, np.float32)
+    random = np.random.default_rng(0)
+    for _ in range(rounds):
+        worst = np.zeros(labels)
+        for chunk in chunks():
+            x, rows = chunk.vectors, chunk.rows
+            awake = np.tile(unfinished, (x.shape[0], 1))
+            for sweep in range(_SWEEPS):
+                gradients = worst if sweep == 0 else np.zeros(labels)
+                _sweep(
+                    x.indptr, x.indices, x.data, chunk.truth, rows, chunk.duals, awake,
+                    weights, ridge, ceiling, gradients, scratch,
+                )  # fmt: skip
+                rows = random.permutation(rows)
+        unfinished &= worst > tolerance
+        if not unfinished.any():
+            break
+    return weights
+
+
+@kernel
+def _sweep(
+    starts: Array,
+    columns: Array,
+    values: Array,
+    truth: Array,
+    rows: Array,
+    duals: Array,
+    awake: Array,
+    weights: Array,
+    ridge: float,
+    ceiling: float,
+    worst: Array,
+    step: Array,
+) -> None:
+    labels, intercept = weights.shape[1], weights.shape[0] - 1
+    for row in rows:
+        wanted = False
+        for label in range(labels):
+            wanted |= awake[row, label]
+        if not wanted:
+            continue
+        entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+        length = np.float32(1)
+        if labels == 1:  # the same sums, kept in registers
+            score = weights[intercept, 0]
+            for entry in entries:
+                score += values[entry] * weights[np.uint32(columns[entry]), 0]
+                length += values[entry] * values[entry]
+            step[0] = score
+        else:
+            for label in range(labels):
+                step[label] = weights[intercept, label]
+            for entry in entries:
+                column, value = np.uint32(columns[entry]), values[entry]
+                length += value * value
+                for label in range(labels):
+                    step[label] += value * weights[column, label]
+        for label in range(labels):
+            sign, dual = 1.0 if truth[row, label] else -1.0, duals[row, label]
+            gradient = sign * step[label] - 1 + ridge * dual
+            step[label] = 0
+            if not awake[row, label]:
+                continue
+            moved = min(max(dual - gradient / (length + ridge), 0.0), ceiling)
+            if moved != dual:
+                worst[label] = max(worst[label], abs(moved - dual) * (length + ridge))
+                duals[row, label] = moved
+                step[label] = sign * (moved - dual)
+            elif dual == 0 and gradient > _SAFE:
+                awake[row, label] = False
+        changed = last = 0
+        for label in range(labels):
+            weights[intercept, label] += step[label]
+            if step[label]:
+                changed, last = changed + 1, label
+        if changed == 1:
+            change = step[last]
+            for entry in entries:
+                weights[np.uint32(columns[entry]), np.uint32(last)] += values[entry] * change
+        elif changed:
+            for entry in entries:
+                column, value = np.uint32(columns[entry]), values[entry]
+                for label in range(labels):
+                    weights[column, label] += value * step[label]

@@ -1,0 +1,1 @@
+"""The trained model: scoring, explanation and the saved format."""

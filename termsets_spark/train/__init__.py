@@ -1,0 +1,1 @@
+"""Training: from tokens to a model, within a memory budget."""
