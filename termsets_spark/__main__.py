@@ -1,0 +1,3 @@
+from termsets_spark.cli.main import main
+
+main()

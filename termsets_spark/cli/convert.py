@@ -1,0 +1,23 @@
+"""`termsets convert`."""
+
+from termsets_spark.cli import options
+from termsets_spark.cli.running import engine_for, read
+from termsets_spark.progress import log
+
+
+def convert(
+    corpus: options.Corpus,
+    out: options.Out,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    master: options.Master = None,
+) -> None:
+    """Write any corpus as plain records: id, title, text and labels."""
+    reading = options.settings_from(config, overrides).corpus
+    from termsets_spark.corpus.record import SCHEMA
+    from termsets_spark.corpus.write import check_output, write
+
+    check_output(out, corpus)
+    with engine_for(master, corpus, light=True) as engine:
+        rows = write(read(engine, corpus, reading, None).shards, out, SCHEMA)
+    log.info("Wrote %s records to %s", f"{rows:,}", out)

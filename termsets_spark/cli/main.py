@@ -1,0 +1,54 @@
+"""The `termsets` command, and the entry point of the `spark-submit` jobs."""
+
+import gc
+import logging
+import os
+import sys
+
+import typer
+
+from termsets_spark.cli.convert import convert
+from termsets_spark.cli.evaluate import evaluate
+from termsets_spark.cli.explain import explain
+from termsets_spark.cli.mine import mine
+from termsets_spark.cli.predict import predict
+from termsets_spark.cli.train import train
+from termsets_spark.errors import UserError
+from termsets_spark.progress import log
+
+app = typer.Typer(
+    help="Train, apply and explain a termset text classifier.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train, predict, evaluate, explain, mine, convert):
+    app.command()(command)
+
+
+class _Progress(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        warning = "warning: " if record.levelno >= logging.WARNING else ""
+        return f"[{record.relativeCreated / 1000:6.1f} s] {warning}{record.getMessage()}"
+
+
+def main(job: str | None = None) -> None:
+    """Run the command in `sys.argv`, or the named one with those arguments."""
+    # Our own threads fill the cores, and idle BLAS threads would spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # imports allocate much and free nothing
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Progress())
+    handler.setLevel(logging.DEBUG if os.environ.get("TERMSETS_DEBUG") else logging.INFO)
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG)
+    log.propagate = False
+    try:
+        app([job, *sys.argv[1:]] if job else sys.argv[1:], prog_name="termsets")
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        gc.freeze()  # or the interpreter spends its last moments collecting

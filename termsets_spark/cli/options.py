@@ -1,0 +1,77 @@
+"""The arguments that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from termsets_spark.errors import UserError
+
+if TYPE_CHECKING:
+    from termsets_spark.settings.corpus import CorpusSettings
+    from termsets_spark.settings.schema import Settings
+
+Corpus = Annotated[
+    str, Argument(metavar="CORPUS", help="A file, folder, archive, glob or s3:// URI.")
+]
+ModelFolder = Annotated[
+    Path, Option("--model", metavar="DIR", help="A model's folder, or a store.")
+]
+Out = Annotated[
+    str,
+    Option(
+        "--out",
+        metavar="FILE",
+        help="A .jsonl, .csv or .parquet file, or a FOLDER/ of Parquet parts.",
+    ),
+]
+Test = Annotated[
+    str | None, Option("--test", metavar="CORPUS", help="Held-out documents to score.")
+]
+Config = Annotated[
+    str | None,
+    Option(
+        "--config",
+        metavar="NAME_OR_FILE",
+        help="default, thesis, medline, authorship or a TOML file.",
+    ),
+]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="SECTION.KEY=VALUE", help="Change a setting; may be repeated."),
+]
+Master = Annotated[
+    str | None,
+    Option("--master", metavar="URL", help="A Spark master, or none to run with no JVM."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+
+# What a corpus's labels mean. A model passes these on to the corpora that it is scored on.
+_LABEL_SETTINGS = ("reuters", "mesh", "mesh_tree", "mesh_branch", "mesh_depth")
+
+
+def settings_from(config: str | None, overrides: list[str] | None) -> Settings:
+    from termsets_spark.settings.resolve import parse_overrides, resolve
+
+    return resolve(config or "default", parse_overrides(overrides or ()))
+
+
+def reading_settings(config: str | None, overrides: list[str] | None) -> CorpusSettings:
+    """The settings of a command that applies a model, which fixed all but those of the corpus."""
+    settings = settings_from(config, overrides)
+    for override in overrides or ():
+        if not override.strip().startswith("corpus."):
+            raise UserError(
+                f"--set {override} has no effect on a trained model; only corpus.* has."
+            )
+    return settings.corpus
+
+
+def with_model_labels(
+    reading: CorpusSettings, trained: CorpusSettings, *only: str
+) -> CorpusSettings:
+    """Read labels as the training corpus's were read, unless told otherwise."""
+    unset = set(only or _LABEL_SETTINGS) - reading.model_fields_set
+    return reading.model_copy(update={name: getattr(trained, name) for name in unset})

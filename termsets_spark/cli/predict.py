@@ -1,0 +1,41 @@
+"""`termsets predict`."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from termsets_spark.cli import options
+from termsets_spark.cli.running import engine_for, read
+from termsets_spark.progress import log
+
+
+def predict(
+    corpus: options.Corpus,
+    model: options.ModelFolder,
+    out: options.Out,
+    threshold: Annotated[
+        float | None, Option(help="Give every label that scores at least this.")
+    ] = None,
+    top_k: Annotated[
+        int | None, Option(help="Give the K best labels, or K at most with --threshold.")
+    ] = None,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    master: options.Master = None,
+) -> None:
+    """Label documents: one row each, with id, labels and scores."""
+    reading = options.reading_settings(config, overrides)
+    from termsets_spark.corpus.write import check_output, write
+    from termsets_spark.learn.decision import check_choice
+    from termsets_spark.model.batch import PREDICTIONS, predict_records
+    from termsets_spark.model.storage import load
+
+    check_choice(threshold, top_k)
+    check_output(out, corpus)
+    trained = load(model)
+    reading = options.with_model_labels(reading, trained.settings.corpus, "reuters")
+    with engine_for(master, corpus, light=True) as engine:
+        label = partial(predict_records, trained, threshold=threshold, top_k=top_k)
+        rows = write(read(engine, corpus, reading, "test", label).shards, out, PREDICTIONS)
+    log.info("Wrote %s rows to %s", f"{rows:,}", out)

@@ -1,0 +1,47 @@
+"""Results on standard output."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1
+) -> None:
+    """Text to the left and numbers to the right. Labels cannot send codes to the terminal."""
+    cells = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            cell.ljust(width) if at < text_columns else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        print("  ".join(padded).rstrip())
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def print_scores(summary: dict[str, Any], as_json: bool) -> None:
+    """An evaluation: fractions in JSON, and percentages in the table."""
+    if as_json:
+        print_json(summary)
+        return
+    rates = ("precision", "recall", "f1")
+    rows = [
+        (label, *(f"{100 * own[rate]:.2f}" for rate in rates), f"{own['support']:,}")
+        for label, own in summary["labels"].items()
+    ]
+    for mean in ("macro", "micro"):
+        rows.append((mean, *(f"{100 * summary[f'{mean}_{rate}']:.2f}" for rate in rates), ""))
+    rows.insert(-2, ("",) * 5)
+    print_table(("label", "precision", "recall", "F1", "documents"), rows)
+    print(f"\ndocuments: {summary['documents']:,}")
+    for name in ("accuracy", "calibration_error"):
+        if name in summary:
+            print(f"{name.replace('_', ' ')}: {100 * summary[name]:.2f}")

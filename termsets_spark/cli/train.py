@@ -1,0 +1,42 @@
+"""`termsets train`."""
+
+from importlib import import_module
+
+from termsets_spark.cli import options
+from termsets_spark.cli.running import engine_for, read_tokens
+from termsets_spark.cli.tables import print_scores
+from termsets_spark.progress import log, stage
+
+
+def train(
+    corpus: options.Corpus,
+    model: options.ModelFolder,
+    test: options.Test = None,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    master: options.Master = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train a model, and score it if there is a test corpus."""
+    settings = options.settings_from(config, overrides)
+    reading, digits = settings.corpus, settings.text.digits
+    with engine_for(master, corpus, test) as engine:
+        from termsets_spark.arrays import warm_up
+        from termsets_spark.model.batch import evaluate
+        from termsets_spark.model.storage import check_destination
+        from termsets_spark.train import job
+
+        check_destination(model)
+        warm_up()
+        if settings.text.stemmer == "nltk":  # slow to import, and the JVM is still starting
+            import_module("nltk.stem")
+        training = read_tokens(engine, corpus, reading, "train", digits)
+        held_out = read_tokens(engine, test, reading, "test", digits) if test else None
+        trained = job.train(
+            engine, training.shards, settings, held_out.shards if held_out else None
+        )
+        trained.save(model)
+        log.info("Saved the model in %s", model)
+        if held_out:
+            with stage("Scoring the test documents"):
+                print_scores(evaluate(trained, held_out.shards, held_out.labels), as_json)

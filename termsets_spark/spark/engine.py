@@ -1,0 +1,201 @@
+"""The engine protocol on RDDs whose items are whole blocks."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from py4j.protocol import Py4JJavaError
+from pyspark import RDD, Broadcast, SparkContext, SparkFiles, StorageLevel, cloudpickle
+from pyspark.serializers import BatchedSerializer, CPickleSerializer
+
+from termsets_spark.engine import Shards
+from termsets_spark.errors import UserError
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+Step = Callable[[Any], Iterable[Any]]
+
+# At most this many partitions' results are on the driver at once.
+_AT_ONCE = 8
+_ITEMS_A_PARTITION = 4
+_INLINE_BYTES = 256 << 10
+_MISTAKE = re.compile(r"termsets-user-error:([0-9a-f]*):")
+
+
+@dataclass(frozen=True)
+class SparkEngine:
+    """Runs on a SparkContext, which may still be starting until it is first needed."""
+
+    context: Callable[[], SparkContext]
+
+    @property
+    def cores(self) -> int:
+        return self.context().defaultParallelism
+
+    @property
+    def remote(self) -> bool:
+        return not re.fullmatch(r"local(\[.*\])?", str(self.context().master))
+
+    def shards(self, items: Sequence[T]) -> SparkShards[T]:
+        return SparkShards(self.context().parallelize(list(items), max(len(items), 1)))
+
+    def share(self, file: Path) -> Callable[[], Path]:
+        if not self.remote:
+            return lambda: file
+        self.context().addFile(str(file))
+        # The driver keeps reading its own copy.
+        return lambda: file if file.exists() else Path(SparkFiles.get(file.name))
+
+
+@dataclass(frozen=True)
+class SparkShards(Shards[T]):
+    """An RDD with steps still to apply. They run fused, in one Python worker a task."""
+
+    source: RDD[Any]
+    steps: tuple[Step, ...] = ()
+    shipped: _Shipped | None = None  # what computes a cached source
+
+    def map(self, function: Callable[[T], U]) -> SparkShards[U]:
+        return self.flat_map(lambda item: (function(item),))
+
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> SparkShards[U]:
+        return SparkShards(self.source, (*self.steps, function))
+
+    def cache(self) -> SparkShards[T]:
+        rdd, shipped = self._apply(self.source)
+        return SparkShards(rdd.persist(StorageLevel.MEMORY_AND_DISK), shipped=shipped)
+
+    def release(self) -> None:
+        self.source.unpersist()
+        if self.shipped:
+            self.shipped.release()
+
+    def spread(self) -> SparkShards[T]:
+        held = self._apply(self.source)[0].persist(StorageLevel.DISK_ONLY)
+        with _user_errors():
+            sizes = held.mapPartitions(lambda items: [sum(1 for _ in items)]).collect()
+        starts, total = [0, *itertools.accumulate(sizes)], max(sum(sizes), 1)
+        count = min(max(self._cores, math.ceil(total / _ITEMS_A_PARTITION)), total)
+        numbered = held.mapPartitionsWithIndex(lambda at, items: enumerate(items, starts[at]))
+        dealt = numbered.partitionBy(count, lambda number: number * count // total)
+        by_number = operator.itemgetter(0)
+        return SparkShards(
+            dealt.mapPartitions(lambda run: (x for _, x in sorted(run, key=by_number)))
+        )
+
+    def regroup(
+        self, split: Callable[[T, int], Iterable[U]], merge: Callable[[Iterator[U]], V]
+    ) -> SparkShards[V]:
+        count = max(self._cores, self.source.getNumPartitions() // 16)
+        pieces = self.flat_map(lambda item: enumerate(split(item, count)))
+        shuffled = pieces._apply(self._one_partition_a_core())[0].partitionBy(count, int)
+
+        def merged(pairs: Iterable[tuple[int, U]]) -> Iterator[V]:
+            received = (piece for _, piece in pairs)
+            with _marked():
+                for first in received:
+                    yield merge(itertools.chain([first], received))
+
+        return SparkShards(shuffled.mapPartitions(merged))
+
+    def reduce(self, add: Callable[[T, T], T]) -> T | None:
+        def fold(items: Iterable[T]) -> Iterator[T]:
+            rest = iter(items)
+            with _marked():
+                for first in rest:
+                    yield functools.reduce(add, rest, first)
+
+        rdd, shipped = self._apply(self._one_partition_a_core())
+        rdd = rdd.mapPartitions(fold)
+        while (count := rdd.getNumPartitions()) > _AT_ONCE:
+            rdd = rdd.repartition(math.ceil(count / _AT_ONCE)).mapPartitions(fold)
+        with _user_errors():
+            results = rdd.collect()
+        shipped.release()
+        return functools.reduce(add, results) if results else None
+
+    def __iter__(self) -> Iterator[T]:
+        rdd, shipped = self._apply(self.source)
+        count, step = rdd.getNumPartitions(), min(self._cores, _AT_ONCE)
+        for first in range(0, count, step):
+            with _user_errors():
+                items = rdd.context.runJob(rdd, iter, list(range(first, min(first + step, count))))
+            yield from items
+        shipped.release()
+
+    @property
+    def _cores(self) -> int:
+        return self.source.context.defaultParallelism
+
+    def _one_partition_a_core(self) -> RDD[Any]:
+        """The source in so few partitions that results add up on the workers."""
+        many = self.source.getNumPartitions() > self._cores
+        return self.source.coalesce(self._cores) if many else self.source
+
+    def _apply(self, source: RDD[Any]) -> tuple[RDD[T], _Shipped]:
+        shipped = _Shipped(source.context, self.steps)
+        rdd = source.mapPartitions(shipped.run)
+        # Spark's batching would hold many blocks in memory to write them as one.
+        rdd._jrdd_deserializer = BatchedSerializer(CPickleSerializer(), 1)
+        return rdd, shipped
+
+
+class _Shipped:
+    """Steps on their way to the workers. Large ones are broadcast, and unpacked once a worker."""
+
+    def __init__(self, context: SparkContext, steps: tuple[Step, ...]) -> None:
+        packed = _Packed(cloudpickle.dumps(steps))
+        large = len(packed.data) > _INLINE_BYTES
+        self._packed: _Packed | Broadcast[_Packed] = context.broadcast(packed) if large else packed
+
+    def run(self, items: Iterable[Any]) -> Iterator[Any]:
+        packed = self._packed.value if isinstance(self._packed, Broadcast) else self._packed
+        for step in packed.steps:
+            items = itertools.chain.from_iterable(map(step, items))
+        with _marked():
+            yield from items
+
+    def release(self) -> None:
+        if isinstance(self._packed, Broadcast):
+            self._packed.unpersist()
+
+
+@dataclass
+class _Packed:
+    data: bytes
+
+    @functools.cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return cloudpickle.loads(self.data)
+
+
+@contextmanager
+def _marked() -> Iterator[None]:
+    """On a worker: put a user's mistake in a form that survives the JVM's stack trace."""
+    try:
+        yield
+    except UserError as error:
+        raise RuntimeError(
+            f"termsets-user-error:{str(error).encode(errors='replace').hex()}:"
+        ) from None
+
+
+@contextmanager
+def _user_errors() -> Iterator[None]:
+    """On the driver: raise it again as what it was."""
+    try:
+        yield
+    except Py4JJavaError as error:
+        if marked := _MISTAKE.search(str(error)):
+            raise UserError(bytes.fromhex(marked[1]).decode()) from None
+        raise

@@ -1,0 +1,121 @@
+"""For Spark users: train from a DataFrame in your own session, and apply a model to one."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyspark.ml import Estimator, Transformer
+from pyspark.sql import Column, DataFrame, functions, types
+
+from termsets_spark.errors import UserError
+from termsets_spark.model.batch import predict_records
+from termsets_spark.model.model import Model
+from termsets_spark.model.storage import load
+from termsets_spark.settings.resolve import resolve
+from termsets_spark.spark.engine import SparkEngine, SparkShards
+from termsets_spark.text.tokens import tokenise
+from termsets_spark.train.job import train
+
+_RECORD = pa.schema({"title": pa.string(), "text": pa.string(), "labels": pa.list_(pa.string())})
+_RESULT = "labels array<string>, scores map<string, double>"
+_BATCH = 4096
+
+
+class TermsetEstimator(Estimator):
+    """Trains on a text column, a label column (an array, or one value) and any title."""
+
+    def __init__(
+        self,
+        config: str | Path = "default",
+        settings: Mapping[str, Any] | None = None,
+        *,
+        text_col: str = "text",
+        title_col: str | None = None,
+        labels_col: str = "labels",
+    ) -> None:
+        super().__init__()
+        self.settings = resolve(config, settings)
+        self.text_col, self.title_col, self.labels_col = text_col, title_col, labels_col
+
+    def _fit(self, dataset: DataFrame) -> TermsetTransformer:
+        labels = _column(dataset, self.labels_col)
+        if not isinstance(dataset.schema[self.labels_col].dataType, types.ArrayType):
+            labels = functions.when(labels.isNotNull(), functions.array(labels))
+        names = functions.array_distinct(functions.array_compact(labels.cast("array<string>")))
+        texts = _texts(dataset, self.title_col, self.text_col)
+        rows = dataset.select(*texts, functions.array_sort(names)).rdd
+        tables = SparkShards[pa.Table](rows.mapPartitions(_tables))
+        tokens = tables.map(partial(tokenise, digits=self.settings.text.digits)).cache()
+        try:
+            model = train(SparkEngine(lambda: rows.context), tokens, self.settings)
+        finally:
+            tokens.release()
+        return TermsetTransformer(model, text_col=self.text_col, title_col=self.title_col)
+
+
+class TermsetTransformer(Transformer):
+    """Adds a column of predicted labels and one of scores, and keeps all other columns."""
+
+    def __init__(
+        self,
+        model: Model | str | Path,
+        *,
+        text_col: str = "text",
+        title_col: str | None = None,
+        prediction_col: str = "prediction",
+        scores_col: str = "scores",
+        threshold: float | None = None,
+        top_k: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.model = model if isinstance(model, Model) else load(model)
+        self.text_col, self.title_col = text_col, title_col
+        self.prediction_col, self.scores_col = prediction_col, scores_col
+        self.threshold, self.top_k = threshold, top_k
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        for name in (self.prediction_col, self.scores_col):
+            if name in dataset.columns:
+                raise UserError(
+                    f"The DataFrame already has a column {name!r}. Choose another name."
+                )
+        model = dataset.sparkSession.sparkContext.broadcast(self.model)
+        threshold, top_k = self.threshold, self.top_k
+
+        def predict(titles: pa.Array, texts: pa.Array) -> pa.Array:
+            unknown = pa.nulls(len(texts), _RECORD.field("labels").type)
+            records = pa.table([titles, texts, unknown], _RECORD.names).cast(_RECORD)
+            records = records.append_column("id", pa.nulls(len(texts), pa.string()))
+            rows = predict_records(model.value, records, threshold, top_k)
+            return rows.select(["labels", "scores"]).to_struct_array().combine_chunks()
+
+        udf = functions.arrow_udf(predict, _RESULT)  # type: ignore[call-overload]
+        result = udf(*_texts(dataset, self.title_col, self.text_col))
+        return dataset.withColumns(
+            {self.prediction_col: result["labels"], self.scores_col: result["scores"]}
+        )
+
+
+def _texts(dataset: DataFrame, title: str | None, text: str) -> list[Column]:
+    title = title or ("title" if "title" in dataset.columns and text != "title" else None)
+    columns = _column(dataset, title) if title else functions.lit(""), _column(dataset, text)
+    return [functions.coalesce(column.cast("string"), functions.lit("")) for column in columns]
+
+
+def _column(dataset: DataFrame, name: str) -> Column:
+    if name not in dataset.columns:
+        raise UserError(
+            f"The DataFrame has no column {name!r}, only: {', '.join(dataset.columns)}."
+        )
+    return dataset[f"`{name}`"]
+
+
+def _tables(rows: Iterable[Any]) -> Iterator[pa.Table]:
+    remaining = iter(rows)
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        yield pa.table([list(column) for column in zip(*batch, strict=True)], _RECORD)

@@ -1,0 +1,111 @@
+"""Start Spark quietly, sized for this machine, or join the `spark-submit` that started us."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JError
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
+from pyspark.java_gateway import launch_gateway
+
+from termsets_spark.errors import UserError
+from termsets_spark.machine import machine_memory, submitted, usable_cores
+from termsets_spark.settings.resolve import CONF
+from termsets_spark.spark.engine import SparkEngine
+
+_JAVA_HINT = (
+    "Spark needs Java 17 or later. On Debian or Ubuntu: sudo apt-get install default-jre-headless. "
+    "On macOS: brew install --cask temurin@21. Or pass --master none to run without Spark."
+)
+_ANY_MASTER = {
+    "spark.app.name": "termsets",
+    "spark.ui.showConsoleProgress": "false",
+    # Results are bounded by train.memory instead.
+    "spark.driver.maxResultSize": "0",
+    "spark.python.daemon.module": "termsets_spark.spark.daemon",
+}
+_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+_ONE_MACHINE = {
+    "spark.ui.enabled": "false",
+    # Nothing crosses a network, so compression would only cost time.
+    "spark.rdd.compress": "false",
+    "spark.shuffle.compress": "false",
+    "spark.broadcast.compress": "false",
+    "spark.buffer.size": str(1 << 20),
+    "spark.python.unix.domain.socket.enabled": "true",
+    "spark.python.unix.domain.socket.dir": "/tmp",
+}
+
+
+@contextmanager
+def spark_engine(master: str | None) -> Iterator[SparkEngine]:
+    """An engine whose JVM starts in the background, while the caller imports what it needs."""
+    with ThreadPoolExecutor(1) as background:
+        starting = background.submit(_start, master)
+        try:
+            yield SparkEngine(starting.result)
+        finally:
+            if not starting.exception():
+                starting.result().stop()
+
+
+def _start(master: str | None) -> SparkContext:
+    with tempfile.TemporaryFile() as noise:
+        try:
+            if not submitted():
+                _launch(master or f"local[{usable_cores()}]", noise.fileno())
+            SparkContext._ensure_initialized()
+            return SparkContext(conf=_configure(master))
+        except (Py4JError, PySparkException, OSError) as error:
+            noise.seek(0)
+            said = f"{noise.read().decode(errors='replace')}\n{error}"
+            cause = re.search(r"^.*(Exception|Error|not set|not found).*$", said, re.MULTILINE)
+            hint = "" if isinstance(error, Py4JError) or "Master" in said else f"\n{_JAVA_HINT}"
+            raise UserError(f"Spark did not start: {cause[0] if cause else error}{hint}") from None
+
+
+def _launch(master: str, log: int) -> None:
+    """Start the JVM with what can be set only now. The JVM mostly stores blocks for Python."""
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise UserError(_JAVA_HINT)
+    options = [
+        f"-Dlog4j2.configurationFile={(CONF / 'spark' / 'quiet.properties').resolve().as_uri()}"
+    ]
+    options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+    conf = SparkConf(loadDefaults=False).setMaster(master)
+    conf.set("spark.driver.memory", f"{min(max(machine_memory() >> 24, 1024), 8192)}m")
+    conf.set("spark.driver.defaultJavaOptions", " ".join(options))
+    if _on_this_machine(master):
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    gateway = launch_gateway(conf, {"stdout": log, "stderr": log})
+    SparkContext._ensure_initialized(gateway=gateway)
+
+
+def _configure(master: str | None) -> SparkConf:
+    """Our defaults, under whatever `spark-submit` or `spark-defaults.conf` has set."""
+    conf = SparkConf()
+    if master:
+        conf.setMaster(master)
+    master = conf.get("spark.master") or "local[*]"
+    defaults = {"spark.master": master, **_ANY_MASTER}
+    if _on_this_machine(master):
+        defaults |= _LOOPBACK
+    if master.startswith("local"):
+        defaults |= _ONE_MACHINE
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    if submitted():
+        defaults["spark.log.level"] = "ERROR"
+    for key, value in defaults.items():
+        conf.setIfMissing(key, value)
+    return conf
+
+
+def _on_this_machine(master: str) -> bool:
+    return bool(re.match(r"local|spark://(127\.0\.0\.1|localhost):", master))
