@@ -1,0 +1,1 @@
+"""Reports: each is one HTML page that needs no network and runs no script."""
