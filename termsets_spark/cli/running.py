@@ -36,6 +36,14 @@ def engine_for(
     return spark_engine(master)
 
 
+def nearest(engine: Engine, source: str) -> Engine:
+    """The engine, or this process for a corpus that is not worth sending anywhere."""
+    from termsets_spark.corpus.load import size
+    from termsets_spark.engine import LocalEngine
+
+    return LocalEngine() if size(source) < SMALL // 8 else engine
+
+
 def read(
     engine: Engine,
     source: str,

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from termsets_spark.cli import options
-from termsets_spark.cli.running import engine_for, read_tokens
+from termsets_spark.cli.running import engine_for, nearest, read_tokens
 from termsets_spark.cli.tables import print_scores
 from termsets_spark.progress import log, stage
 
@@ -30,8 +30,10 @@ def train(
         warm_up()
         if settings.text.stemmer == "nltk":  # slow to import, and the JVM is still starting
             import_module("nltk.stem")
+        held_out = None
+        if test:  # a small one is read, and its mistakes found, before Spark is even up
+            held_out = read_tokens(nearest(engine, test), test, reading, "test", digits)
         training = read_tokens(engine, corpus, reading, "train", digits)
-        held_out = read_tokens(engine, test, reading, "test", digits) if test else None
         trained = job.train(
             engine, training.shards, settings, held_out.shards if held_out else None
         )

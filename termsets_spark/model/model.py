@@ -93,7 +93,7 @@ class Model:
         scores = self.view_scores(counts)
         if self.calibration:
             return self.calibration.probabilities(scores).astype(np.float64)
-        return np.sum(list(scores.values()), axis=0, dtype=np.float64) / len(scores)
+        return np.array(list(scores.values()), np.float64).mean(axis=0)
 
     @cached_property
     def names(self) -> NameMatch | None:

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -39,29 +40,37 @@ _ONE_MACHINE = {
     "spark.broadcast.compress": "false",
     "spark.buffer.size": str(1 << 20),
     "spark.python.unix.domain.socket.enabled": "true",
-    "spark.python.unix.domain.socket.dir": "/tmp",
 }
 
 
 @contextmanager
 def spark_engine(master: str | None) -> Iterator[SparkEngine]:
     """An engine whose JVM starts in the background, while the caller imports what it needs."""
-    with ThreadPoolExecutor(1) as background:
-        starting = background.submit(_start, master)
+    # A socket's path must be short, which one under TMPDIR need not be.
+    sockets = tempfile.TemporaryDirectory(
+        prefix="termsets-", dir="/tmp", ignore_cleanup_errors=True
+    )
+    with sockets, ThreadPoolExecutor(1) as background:
+        starting = background.submit(_start, master, sockets.name)
+        engine = SparkEngine(starting.result)
         try:
-            yield SparkEngine(starting.result)
+            yield engine
         finally:
             if not starting.exception():
-                starting.result().stop()
+                # A local JVM stops at once, and then PySpark idles a second in a polling loop.
+                patience = None if engine.remote else 0.2
+                stopping = threading.Thread(target=starting.result().stop, daemon=True)
+                stopping.start()
+                stopping.join(patience)
 
 
-def _start(master: str | None) -> SparkContext:
+def _start(master: str | None, sockets: str) -> SparkContext:
     with tempfile.TemporaryFile() as noise:
         try:
             if not submitted():
                 _launch(master or f"local[{usable_cores()}]", noise.fileno())
             SparkContext._ensure_initialized()
-            return SparkContext(conf=_configure(master))
+            return SparkContext(conf=_configure(master, sockets))
         except (Py4JError, PySparkException, OSError) as error:
             noise.seek(0)
             said = f"{noise.read().decode(errors='replace')}\n{error}"
@@ -88,7 +97,7 @@ def _launch(master: str, log: int) -> None:
     SparkContext._ensure_initialized(gateway=gateway)
 
 
-def _configure(master: str | None) -> SparkConf:
+def _configure(master: str | None, sockets: str) -> SparkConf:
     """Our defaults, under whatever `spark-submit` or `spark-defaults.conf` has set."""
     conf = SparkConf()
     if master:
@@ -98,7 +107,7 @@ def _configure(master: str | None) -> SparkConf:
     if _on_this_machine(master):
         defaults |= _LOOPBACK
     if master.startswith("local"):
-        defaults |= _ONE_MACHINE
+        defaults |= _ONE_MACHINE | {"spark.python.unix.domain.socket.dir": sockets}
         os.environ["PYSPARK_PYTHON"] = sys.executable
     if submitted():
         defaults["spark.log.level"] = "ERROR"

@@ -61,7 +61,6 @@ def settle(tokens: Shards[Tokens], census: Census, settings: Settings) -> Settin
     row, column = np.unravel_index(table.argmax(), table.shape)
     chosen = {"text.stop_words": stop_lists[row], "shared.focus": focuses[column]}
     log.info("  %s", ", ".join(f"{name}={value}" for name, value in chosen.items()))
-    log.debug("%s", table)
     return resolve(settings, chosen)
 
 
