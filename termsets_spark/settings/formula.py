@@ -25,10 +25,19 @@ class Formula:
     operands: tuple[Formula, ...] = ()
 
     @property
+    def parts(self) -> list[Formula]:
+        """Itself and every formula within it, in prefix order."""
+        return [self, *(part for operand in self.operands for part in operand.parts)]
+
+    @property
+    def size(self) -> int:
+        """How many symbols it has."""
+        return len(self.parts)
+
+    @property
     def terminals(self) -> frozenset[str]:
         """The terminals that it reads."""
-        own = frozenset({self.symbol}.intersection(TERMINALS))
-        return own.union(*(operand.terminals for operand in self.operands))
+        return frozenset(TERMINALS).intersection(part.symbol for part in self.parts)
 
     def __str__(self) -> str:
         if len(self.operands) < 2:
@@ -45,12 +54,18 @@ class Formula:
 
 def parse_formula(text: str) -> Formula:
     """Read a formula such as `sqrt(TF) * BNS`. A ValueError says what is wrong with it."""
-    if len(text) > LONGEST:
-        raise ValueError(f"it is longer than {LONGEST} characters")
+    _check_length(text)
     try:
-        return _convert(ast.parse(text.strip(), mode="eval").body, 0)
+        formula = _convert(ast.parse(text.strip(), mode="eval").body, 0)
     except (SyntaxError, RecursionError, MemoryError, OverflowError):
         raise ValueError(f"{text!r} cannot be read as one") from None
+    _check_length(str(formula))  # a model saves this form, and has to read it back
+    return formula
+
+
+def _check_length(text: str) -> None:
+    if len(text) > LONGEST:
+        raise ValueError(f"it is longer than {LONGEST} characters")
 
 
 def _convert(node: ast.expr, depth: int) -> Formula:

@@ -1,0 +1,42 @@
+"""`termsets evolve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from termsets_spark.cli import options
+from termsets_spark.cli.running import engine_for, nearest, read_tokens
+from termsets_spark.cli.tables import print_json, print_table
+from termsets_spark.progress import log
+
+
+def evolve(
+    corpus: options.Corpus,
+    out: Annotated[
+        Path, Option("--out", metavar="DIR", help="For the model, result.json and report.html.")
+    ],
+    test: options.Test = None,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    master: options.Master = None,
+    as_json: options.Json = False,
+) -> None:
+    """Evolve a term-weighting formula, and train a model with it. Run it again to resume."""
+    settings = options.settings_from(config, overrides)
+    reading, digits = settings.corpus, settings.text.digits
+    with engine_for(master, corpus, test) as engine:
+        from termsets_spark.evolve import folder, job, report
+
+        with folder.claimed(out):
+            held_out = None
+            if test:
+                held_out = read_tokens(nearest(engine, test), test, reading, "test", digits)
+            training = read_tokens(engine, corpus, reading, "train", digits)
+            result = job.evolve(engine, training.shards, settings, out, held_out)
+    log.info("Saved the model, the result and the report in %s", out)
+    if as_json:
+        print_json(result)
+        return
+    print(result["formula"], end="\n\n")
+    print_table(*report.comparison_table(result, "all_terms"))

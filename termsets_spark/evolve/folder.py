@@ -1,0 +1,101 @@
+"""The output folder, and the record in it from which an interrupted search resumes."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from termsets_spark.errors import UserError
+from termsets_spark.evolve.search import Generation, Scored, Search
+from termsets_spark.model.storage import check_destination
+from termsets_spark.progress import log
+from termsets_spark.report.page import write_file
+from termsets_spark.settings.formula import parse_formula
+from termsets_spark.settings.schema import Settings
+from termsets_spark.text.block import Block
+
+MODEL, RESULT, REPORT, SEARCH = "model", "result.json", "report.html", "search.json"
+# A search may be taken further, or end differently, without starting again.
+_AFTER_THE_SEARCH = {"generations", "finalists"}
+
+
+@contextmanager
+def claimed(out: Path) -> Iterator[None]:
+    """Keep the folder for one run, unless that would replace what something else wrote."""
+    check_destination(out / MODEL)
+    for name in MODEL, RESULT, REPORT:
+        if (out / name).exists() and not (out / SEARCH).exists():
+            raise UserError(f"{out / name} was not written by evolve, so it will not be replaced.")
+    if (out / SEARCH).exists() and not _read(out / SEARCH):
+        raise UserError(f"{out / SEARCH} is not the record of a search. Move it, or change --out.")
+    try:
+        lock = FileLock(out / ".evolve.lock").acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"Another run is writing to {out}.") from None
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error}") from None
+    with lock:
+        yield
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The record of one search, tied to the documents and settings that it depends on."""
+
+    file: Path
+    fingerprint: str
+
+    @classmethod
+    def of(cls, out: Path, documents: Block, settings: Settings) -> Checkpoint:
+        tables = settings.model_dump_json(
+            include={"text", "classifier", "decision", "evolve"},
+            exclude={"evolve": _AFTER_THE_SEARCH},
+        )
+        digest, counts = hashlib.sha256(tables.encode()), documents.counts["terms"].sorted_indices()
+        for array in documents.keys, documents.labels.toarray(), counts.indices, counts.data:
+            digest.update(array.astype("uint64").tobytes())
+        return cls(out / SEARCH, digest.hexdigest())
+
+    def load(self, generations: int) -> Search:
+        """This search, if it was begun and has not gone past so many generations; or a new one."""
+        fingerprint, search = _read(self.file) or (None, None)
+        if search and fingerprint == self.fingerprint and len(search.history) <= generations + 1:
+            log.info("  resuming after generation %d", len(search.history) - 1)
+            return search
+        if search:
+            log.info("  starting again: %s is of other documents or settings", self.file)
+        return Search([], {}, [])
+
+    def save(self, search: Search) -> None:
+        record = {
+            "fingerprint": self.fingerprint,
+            "population": list(map(str, search.population)),
+            "archive": {key: (str(formula), f1) for key, (formula, f1) in search.archive.items()},
+            "history": search.history,
+        }
+        write_json(self.file, record)
+
+
+def write_json(file: Path, value: Any) -> None:
+    write_file(file, json.dumps(value, indent=1, ensure_ascii=False).encode() + b"\n")
+
+
+def _read(file: Path) -> tuple[str, Search] | None:
+    try:
+        record = json.loads(file.read_bytes())
+        archive = {
+            key: Scored(parse_formula(text), float(fitness))
+            for key, (text, fitness) in record["archive"].items()
+        }
+        population = list(map(parse_formula, record["population"]))
+        history = [Generation(*row) for row in record["history"]]
+        return record["fingerprint"], Search(population, archive, history)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return None

@@ -1,0 +1,85 @@
+"""The paper's setting as an ordinary model: one vector space of terms, shared by all labels."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from termsets_spark.arrays import Array, best_first
+from termsets_spark.engine import Engine
+from termsets_spark.model.model import Model
+from termsets_spark.progress import log
+from termsets_spark.settings.formula import Formula
+from termsets_spark.settings.resolve import resolve
+from termsets_spark.settings.schema import Settings
+from termsets_spark.text.block import Block
+from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.train.corpus import Corpus
+from termsets_spark.train.job import calibrate, folds_for
+from termsets_spark.train.views import fit_views
+
+_FIXED = {
+    "terms.count": 0,
+    "termsets.bigrams": 0,
+    "shared.enabled": True,
+    "shared.terms": 1,
+    "shared.lead": 0,
+    "shared.bigrams": 0,
+    "shared.words": 0,
+    "shared.prefixes": 0,
+    "shared.focus": 0,
+    "shared.weight": "tfidf",  # what `text.stop_words = auto` is settled with
+    "classifier.kind": "svm",
+}
+_UNLESS_GIVEN = {"text.title_weight": 1, "classifier.cost": 1.0, "decision.label_names": False}
+
+
+def terms_only(settings: Settings) -> Settings:
+    """The user's analyser, classifier and decision, on that one space."""
+    given = {
+        f"{section}.{key}": value
+        for section, table in settings.model_dump(exclude_unset=True).items()
+        for key, value in table.items()
+    }
+    if overruled := [key for key, value in _FIXED.items() if given.get(key, value) != value]:
+        log.warning("evolve weights all terms in one space, and ignores %s", ", ".join(overruled))
+    defaults = {key: value for key, value in _UNLESS_GIVEN.items() if key not in given}
+    return resolve(settings, defaults | _FIXED)
+
+
+def changes(settings: Settings) -> dict[str, Any]:
+    """The overrides with which `train` makes a model of these settings."""
+    tables, usual = settings.model_dump(mode="json"), Settings().model_dump(mode="json")
+    return {
+        f"{section}.{key}": value
+        for section, table in tables.items()
+        for key, value in table.items()
+        if value != usual[section][key] and section not in ("evolve", "refresh")
+    }
+
+
+def weighted_model(engine: Engine, corpus: Corpus, formula: Formula) -> Model:
+    """What `train` gives with the formula as `shared.weight`."""
+    settings = resolve(corpus.settings, {"shared.weight": str(formula)})
+    corpus = dataclasses.replace(corpus, settings=settings)
+    return calibrate(corpus, fit_views(engine, corpus, folds_for(corpus)))
+
+
+def most_frequent(corpus: Corpus, count: int) -> Corpus:
+    """The corpus as if it had no other terms than those that occur most."""
+
+    def occurrences(block: Block) -> Array:
+        counts = block.counts["terms"]
+        return np.bincount(counts.indices, counts.data, counts.shape[1])
+
+    def narrowed(block: Block) -> Block:
+        return Block(block.keys, block.labels, {"terms": block.counts["terms"][:, kept]})
+
+    kept = np.sort(best_first(np.asarray(corpus.blocks.map(occurrences).reduce(np.add)), count))
+    whole = corpus.vocabulary
+    words = whole.words.filter(pc.is_in(whole.stems, whole.terms.take(kept)))
+    vocabulary = Vocabulary.of(words, whole.settings)
+    return dataclasses.replace(corpus, vocabulary=vocabulary, blocks=corpus.blocks.map(narrowed))
