@@ -1,13 +1,29 @@
 """Fill a template and write the page. Whatever is not `Markup` is escaped."""
 
+import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from termsets_spark.corpus.storage import absolute
+from termsets_spark.corpus.storage import absolute, find, reading
 from termsets_spark.corpus.write import _replacing, _writing
+from termsets_spark.errors import UserError
+
+
+def check_page(out: Path, *sources: str) -> None:
+    """Refuse now a page that could not be written after the work, or that would replace input."""
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+        raise UserError(f"The report {out} must be a file whose name ends in .html.")
+    for source in sources if out.exists() else ():
+        with reading(source):
+            root, names = find(source)
+        if any(Path(root, name).resolve() == out.resolve() for name in names if out.name in name):
+            raise UserError(f"Writing {out} would overwrite the input. Choose another place.")
+    with _writing(str(out)):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out.parent).close()
 
 
 def write_page(out: str | Path, template: str, **values: Any) -> None:
@@ -19,6 +35,10 @@ def write_file(out: str | Path, content: bytes) -> None:
     """Replace a file in one step, so that an interruption leaves the old one."""
     with _writing(str(out)), _replacing(absolute(str(out))) as stream:
         stream.write(content)
+
+
+def percent(rate: float | None) -> str:
+    return "" if rate is None else f"{100 * rate:.2f}"
 
 
 def render(template: str, **values: Any) -> str:
@@ -34,6 +54,6 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["percent"] = lambda rate: "" if rate is None else f"{100 * rate:.2f}"
+    environment.filters["percent"] = percent
     environment.filters["thousands"] = lambda count: "" if count is None else f"{count:,}"
     return environment

@@ -1,9 +1,10 @@
 """Line plots as inline SVG."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import matplotlib
 from markupsafe import Markup
@@ -15,7 +16,7 @@ from termsets_spark.report.page import render
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 GREY = "#6b7280"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "termsets",  # or ids are random, and equal reports differ
     "text.parse_math": False,
@@ -62,3 +63,9 @@ def line_plot(
         )
     picture = Markup(svg.getvalue()[svg.getvalue().index("<svg") :])
     return Markup(render("plot.html", title=title, picture=picture, lines=drawn))
+
+
+def precision_recall(title: str, curves: Mapping[str, Sequence[Sequence[float]]]) -> Markup:
+    """A plot of named curves, each a list of recalls and a list of precisions."""
+    lines = [Line(name, recall, precision) for name, (recall, precision) in curves.items()]
+    return line_plot(title, lines, "recall", "precision")

@@ -1,0 +1,69 @@
+"""How a model did on labelled documents, as counts that add across batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from termsets_spark.arrays import Array
+from termsets_spark.learn.comparison import Ranking
+from termsets_spark.learn.metrics import Outcomes
+from termsets_spark.model.batch import score_tokens
+from termsets_spark.model.model import Model
+from termsets_spark.text.block import label_matrix
+from termsets_spark.text.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The decisions that were made, and the ranking behind them."""
+
+    outcomes: Outcomes
+    ranking: Ranking
+
+    @classmethod
+    def of(cls, model: Model, truth: Array, scores: Array) -> Assessment:
+        """The truth's columns are the model's `judged_labels`."""
+        chosen = np.zeros_like(truth)
+        chosen[:, : len(model.labels)] = model.rule.decide(scores)
+        outcomes = Outcomes.of(truth, chosen, scores if model.calibration else None)
+        return cls(outcomes, Ranking.of(truth, _margins(scores) if model.calibration else scores))
+
+    def __add__(self, other: Assessment) -> Assessment:
+        return Assessment(self.outcomes + other.outcomes, self.ranking + other.ranking)
+
+    def summary(self, labels: Sequence[str]) -> dict[str, Any]:
+        """The outcomes' summary, with break-even points for the labels that some document has."""
+        summary, points = self.outcomes.summary(labels), self.ranking.break_even()
+        each, present = summary.pop("labels"), self.ranking.positives > 0
+        for label, point, defined in zip(labels, points.tolist(), present, strict=True):
+            each[label]["bep"] = point if defined else None
+        return summary | {
+            "macro_bep": float(points.sum() / max(present.sum(), 1)),
+            "micro_bep": float(self.ranking.pooled().break_even()[0]),
+            "labels": each,
+        }
+
+
+def judge(model: Model, labels: Sequence[str], tokens: Tokens) -> Iterator[tuple[Array, Array]]:
+    """The truth and the scores of one run of the labelled documents after another."""
+    for run, scores in score_tokens(model, tokens.labelled()):
+        yield label_matrix(run.labels, labels).toarray(), scores
+
+
+def assess(model: Model, labels: Sequence[str], tokens: Tokens) -> list[Assessment]:
+    """One assessment of a batch, or none if it has no labelled document."""
+    return added(Assessment.of(model, *run) for run in judge(model, labels, tokens))
+
+
+def added(runs: Iterator[Any]) -> list[Any]:
+    """The sum of the runs, with only two in memory at a time; nothing if there are none."""
+    return [sum(runs, first) for first in runs]
+
+
+def _margins(probabilities: Array) -> Array:
+    """Log-odds, shrunk to about the spread of an SVM's margins."""
+    return (np.log(probabilities + 1e-15) - np.log(1 - probabilities + 1e-15)) / 4

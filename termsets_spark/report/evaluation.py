@@ -1,0 +1,101 @@
+"""The report of `termsets evaluate`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+
+from termsets_spark.arrays import best_first
+from termsets_spark.model.model import Model
+from termsets_spark.report.assessment import Assessment
+from termsets_spark.report.page import percent, write_page
+from termsets_spark.report.plots import Line, line_plot, precision_recall
+from termsets_spark.report.review import Mistake, Review
+
+_HEADLINES = {
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "accuracy": "accuracy",
+    "micro_bep": "micro break-even",
+    "calibration_error": "calibration error",
+}
+_CURVES = 4
+_CONFUSIONS = 20
+_EXPLAINED = 1000
+_FEATURES = 4
+_CONTRIBUTIONS = 8
+
+
+def write_report(
+    out: Path, model: Model, labels: Sequence[str], review: Review, corpus: str
+) -> None:
+    assessment = review.assessment
+    summary, outcomes = assessment.summary(labels), assessment.outcomes
+    commonest = best_first(outcomes.positives, len(labels)).tolist()
+    explained = [labels[at] for at in commonest if at < len(model.labels)][:_EXPLAINED]
+    write_page(
+        out,
+        "evaluation.html",
+        corpus=corpus,
+        model=model,
+        summary=summary,
+        headlines=[(name, percent(summary[k])) for k, name in _HEADLINES.items() if k in summary],
+        plots=list(_plots(assessment, {labels[at]: at for at in commonest[:_CURVES]})),
+        labels=[_label_row(labels[at], summary["labels"][labels[at]]) for at in commonest],
+        confusions=_confusions(review, labels) if "accuracy" in summary else [],
+        evidence={label: _evidence(model, label) for label in explained},
+        wrong=[_explain(model, mistake) for mistake in review.wrong],
+        missed=[_explain(model, mistake) for mistake in review.missed],
+    )
+
+
+def _plots(assessment: Assessment, commonest: dict[str, int]) -> Iterator[Markup]:
+    ranking, outcomes = assessment.ranking, assessment.outcomes
+    curves = {f"“{label}”": ranking.curve(at) for label, at in commonest.items()}
+    yield precision_recall(
+        "Precision and recall", {"all labels": ranking.pooled().curve()} | curves
+    )
+    if outcomes.best_bins.any():
+        lines = [Line("perfect", [0.0, 1.0], [0.0, 1.0], reference=True)]
+        for name, bins in (("best label", outcomes.best_bins), ("every label", outcomes.all_bins)):
+            counts, probabilities, right = bins[:, bins[0] > 0]
+            lines.append(Line(name, list(probabilities / counts), list(right / counts)))
+        yield line_plot("Calibration", lines, "probability given", "share that is right")
+
+
+def _label_row(label: str, figures: dict[str, Any]) -> list[str]:
+    rates = (percent(figures[name]) for name in ("f1", "precision", "recall", "bep"))
+    return [label, f"{figures['support']:,}", *rates]
+
+
+def _confusions(review: Review, labels: Sequence[str]) -> list[list[str]]:
+    positives = review.assessment.outcomes.positives
+    ranked = sorted(
+        (-n, true, best) for (true, best), n in review.confusions.items() if true != best
+    )
+    return [
+        [labels[true], labels[best], f"{-n:,}", percent(-n / positives[true])]
+        for n, true, best in ranked[:_CONFUSIONS]
+    ]
+
+
+def _evidence(model: Model, label: str) -> dict[str, list[str]]:
+    """The features that speak for a label, by kind."""
+    kinds: dict[str, list[str]] = {}
+    for evidence in model.explain_label(label, _FEATURES):
+        if evidence.weight > 0:
+            kinds.setdefault(evidence.kind, []).append(evidence.feature)
+    return kinds
+
+
+def _explain(model: Model, mistake: Mistake) -> dict[str, Any]:
+    text = mistake.title.replace("\n", " ") + "\n" + mistake.text
+    (explanation,) = model.explain(text, [mistake.label])
+    parts = explanation.contributions
+    rows = [[part.feature, part.kind, f"{part.value:+.2f}"] for part in parts[:_CONTRIBUTIONS]]
+    if rest := parts[_CONTRIBUTIONS:]:
+        rows.append([f"{len(rest):,} smaller ones", "", f"{sum(p.value for p in rest):+.2f}"])
+    return {"mistake": mistake, "explanation": explanation, "contributions": rows}

@@ -1,0 +1,85 @@
+"""What a report adds to an assessment: confusions and the worst mistakes, in bounded memory."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from termsets_spark.arrays import Array, best_first
+from termsets_spark.model.model import Model
+from termsets_spark.report.assessment import Assessment, added, judge
+from termsets_spark.text.tokens import tokenise
+
+WORST = 10
+
+
+@dataclass(frozen=True, order=True)
+class Mistake:
+    """A label that a document should or should not have got. The worst sorts last."""
+
+    severity: float
+    id: str
+    label: str
+    title: str
+    text: str
+    truth: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Review:
+    """It adds across batches, and does not grow with them."""
+
+    assessment: Assessment
+    confusions: Counter[tuple[int, int]]  # single-label documents, by true and best-scored label
+    wrong: list[Mistake]  # labels given, with the highest scores
+    missed: list[Mistake]  # labels not given, with the lowest
+
+    def __add__(self, other: Review) -> Review:
+        return Review(
+            self.assessment + other.assessment,
+            self.confusions + other.confusions,
+            _worst(self.wrong + other.wrong),
+            _worst(self.missed + other.missed),
+        )
+
+
+def review(model: Model, labels: Sequence[str], records: pa.Table) -> list[Review]:
+    """One review of a batch, or none if it has no labelled document."""
+    known = records.filter(records["labels"].is_valid())
+    return added(_runs(model, labels, known)) if len(known) else []
+
+
+def _runs(model: Model, labels: Sequence[str], records: pa.Table) -> Iterator[Review]:
+    for truth, scores in judge(model, labels, tokenise(records, model.settings.text.digits)):
+        run, records = records[: len(truth)], records[len(truth) :]
+        known, given = truth[:, : len(model.labels)], model.rule.decide(scores)
+        single = truth.sum(axis=1) == 1
+        pairs = (matrix[single].argmax(axis=1).tolist() for matrix in (truth, scores))
+        yield Review(
+            Assessment.of(model, truth, scores),
+            Counter(zip(*pairs, strict=True)),
+            _mistakes(model, run, np.where(given & ~known, scores, -np.inf)),
+            _mistakes(model, run, np.where(known & ~given, -scores, -np.inf)),
+        )
+
+
+def _mistakes(model: Model, records: pa.Table, severities: Array) -> list[Mistake]:
+    """The worst documents, each with its worst label. A severity of −∞ is no mistake."""
+    worst = severities.max(axis=1)
+    rows = best_first(worst, min(WORST, int(np.isfinite(worst).sum())))
+    return _worst(
+        Mistake(
+            float(worst[row]), record["id"], model.labels[severities[row].argmax()],
+            record["title"], record["text"], tuple(record["labels"]),
+        )
+        for row, record in zip(rows, records.take(rows).to_pylist(), strict=True)
+    )  # fmt: skip
+
+
+def _worst(mistakes: Iterable[Mistake]) -> list[Mistake]:
+    return heapq.nlargest(WORST, mistakes)
