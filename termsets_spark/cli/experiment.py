@@ -1,0 +1,72 @@
+"""`termsets experiment`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from termsets_spark.cli import options
+from termsets_spark.cli.running import engine_for, read_tokens
+from termsets_spark.cli.tables import print_table, printable
+from termsets_spark.progress import log
+
+if TYPE_CHECKING:
+    from termsets_spark.settings.corpus import CorpusSettings
+
+
+def experiment(
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME",
+            help="summary, scaling, pairs, knn, rf-ind, mor, selection, members, pool, binary, "
+            "reuters, bigrams, cardinality, triples, quads, all, or a TOML file.",
+        ),
+    ],
+    corpus: options.Corpus,
+    test: Annotated[str, Option(metavar="CORPUS", help="Held-out documents to score.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where results go. A second run resumes from it.")
+    ],
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    master: options.Master = None,
+) -> None:
+    """Compare settings on a corpus. They start from the thesis preset."""
+    base = options.settings_from(config or "thesis", overrides)
+    from termsets_spark.corpus.write import check_output
+    from termsets_spark.experiment.plan import read_experiments
+    from termsets_spark.report.page import check_page
+
+    experiments = read_experiments(name)
+    for planned in experiments:
+        planned.candidates(base)  # which validates every cell
+    check_page(out / "report.html", corpus, test)
+    for source in (corpus, test):
+        check_output(str(out / "results.csv"), source)
+        check_output(str(out / "labels.csv"), source)
+    with engine_for(master, corpus, test) as engine:
+        from termsets_spark.experiment.bench import Bench
+        from termsets_spark.experiment.run import run_experiments
+        from termsets_spark.experiment.split import Split
+        from termsets_spark.experiment.tables import write_tables
+        from termsets_spark.report.experiment import results_table, write_report
+
+        def read(reading: CorpusSettings, digits: bool) -> Split:
+            training = read_tokens(engine, corpus, reading, "train", digits)
+            split = Split(
+                training.shards, read_tokens(engine, test, reading, "test", digits).shards
+            )
+            split.describe()
+            return split
+
+        findings = run_experiments(experiments, base, read, Bench(engine, out / "cells"))
+    write_tables(findings, out)
+    write_report(out / "report.html", findings, corpus, test)
+    for found in findings:
+        print(printable(found.experiment.title))
+        print_table(*results_table(found))
+        print()
+    log.info("Wrote results.csv, labels.csv and report.html in %s", out)

@@ -1,0 +1,1 @@
+"""Grids of settings, run on one corpus with all that their cells have in common shared."""

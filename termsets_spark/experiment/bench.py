@@ -1,0 +1,137 @@
+"""Score cells, and keep each result so that no cell is ever fitted twice."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from termsets_spark.engine import Engine, Shards
+from termsets_spark.experiment.members import member_statistics, top_termsets
+from termsets_spark.experiment.sharing import counting_key, grouped, nearby, train_each
+from termsets_spark.experiment.split import Split
+from termsets_spark.model.batch import judged_labels
+from termsets_spark.model.model import Model
+from termsets_spark.progress import log
+from termsets_spark.report.assessment import Assessment
+from termsets_spark.report.page import write_file
+from termsets_spark.settings.schema import Settings
+from termsets_spark.text.block import Block
+from termsets_spark.text.tokens import Tokens
+from termsets_spark.train.budget import Budget
+from termsets_spark.train.corpus import Corpus
+from termsets_spark.train.probe import settle
+
+# An evaluation's summary, with the pooled `curve`, the top `termsets` and their `members`.
+Result = dict[str, Any]
+
+_SCORES_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A finished cell is a JSON file in the folder, named after all that decides its figures."""
+
+    engine: Engine
+    folder: Path
+
+    def results(self, split: Split, cells: Iterable[Settings]) -> dict[Settings, Result]:
+        files = {settings: self._file(split, settings) for settings in cells}
+        results = {file: result for file in set(files.values()) if (result := _read(file))}
+        missing = {file: settings for settings, file in files.items() if file not in results}
+        log.info("Cells to fit: %d; already done: %d", len(missing), len(results))
+        with _quiet():
+            settled = {file: settle(split.train, split.census, s) for file, s in missing.items()}
+        for settings, result in self._run(split, list(dict.fromkeys(settled.values()))):
+            for file in [file for file in settled if settled[file] == settings]:
+                write_file(file, orjson.dumps(result))
+                results[file] = result
+            done = sum(file in results for file in missing)
+            log.info("  cell %d of %d: macro F1 %.2f", done, len(missing), 100 * result["macro_f1"])
+        return {settings: results[file] for settings, file in files.items()}
+
+    def _file(self, split: Split, settings: Settings) -> Path:
+        # How the documents were read shows in the fingerprint.
+        method = settings.model_dump_json(exclude={"corpus", "refresh", "evolve"})
+        limits = settings.corpus.top_labels, Budget.of(settings).size
+        key = f"{_code()} {split.fingerprint} {method} {limits}"
+        return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+
+    def _run(self, split: Split, cells: Sequence[Settings]) -> Iterator[tuple[Settings, Result]]:
+        for group in grouped(cells, counting_key):
+            corpus = Corpus.of(split.train, split.census, group[0])
+            corpus.check()
+            models, test = train_each(self.engine, corpus, group), None
+            for _ in group:
+                with _quiet():
+                    settings, model = next(models)
+                labels = judged_labels(model, split.test_census.labels)
+                if test is None:
+                    counted = self._count(split, model, labels)
+                    test = nearby(counted, split.test_census.tokens, settings)
+                yield settings, _score(model, labels, test)
+            counted.release()
+            corpus.blocks.release()
+
+    def _count(self, split: Split, model: Model, labels: Sequence[str]) -> Shards[Block]:
+        """The test documents, in blocks that are small enough to score and give each core one."""
+        share = math.ceil(split.test_census.documents / Budget.of(model.settings).threads)
+        size = max(min(share, _SCORES_AT_ONCE // len(labels)), 1)
+        encode = partial(
+            Block.of, vocabulary=model.vocabulary, families=model.settings.families, labels=labels
+        )
+        return split.test.flat_map(partial(_pieces, size)).map(encode).cache()
+
+
+def _pieces(size: int, batch: Tokens) -> Iterator[Tokens]:
+    tokens = batch.labelled()
+    rows = range(len(tokens))
+    return (tokens.take(rows[first : first + size]) for first in rows[::size])
+
+
+def _score(model: Model, labels: Sequence[str], test: Shards[Block]) -> Result:
+    def assess(block: Block) -> Assessment:
+        return Assessment.of(model, block.labels.toarray(), model.score_counts(block.counts))
+
+    assessment = test.map(assess).reduce(Assessment.__add__)
+    assert assessment is not None
+    return assessment.summary(labels) | {
+        "curve": assessment.ranking.pooled().curve(),
+        "termsets": top_termsets(model),
+        "members": member_statistics(model),
+    }
+
+
+def _read(file: Path) -> Result | None:
+    with suppress(OSError, orjson.JSONDecodeError):
+        return orjson.loads(file.read_bytes())
+    return None
+
+
+@cache
+def _code() -> str:
+    """A digest of the package's source, since an upgrade may change any figure."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hundreds of cells should not each announce the stages of training."""
+
+    def wanted(record: logging.LogRecord) -> bool:
+        return record.levelno != logging.INFO
+
+    log.addFilter(wanted)
+    try:
+        yield
+    finally:
+        log.removeFilter(wanted)
