@@ -1,0 +1,121 @@
+"""The tokens of every input file, kept in the store so that each file is read once."""
+
+from __future__ import annotations
+
+import operator
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from termsets_spark.corpus.file import File
+from termsets_spark.corpus.ledger import addressed
+from termsets_spark.corpus.parts import plan_parts
+from termsets_spark.corpus.read import Batch, Request, read_part
+from termsets_spark.engine import Engine, Shards
+from termsets_spark.errors import UserError
+from termsets_spark.refresh.disk import read_json, remove, write_file, write_json
+from termsets_spark.refresh.documents import Documents, decode, encode
+from termsets_spark.settings.schema import Settings
+
+_INDEX = "index.json"
+_TASK_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Pack:
+    """One batch on disk. Small files share a pack, and a large one has many."""
+
+    name: str
+    size: int
+    files: list[str]  # Those whose documents in it still count.
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Packs, and the key that each file had when it was read into them."""
+
+    folder: Path
+    keys: dict[str, str]
+    packs: list[Pack]
+
+    @classmethod
+    def open(cls, folder: Path) -> Cache:
+        index = read_json(folder / _INDEX)
+        return cls(folder, index.get("keys", {}), [Pack(**pack) for pack in index.get("packs", ())])
+
+    @property
+    def size(self) -> int:
+        return sum(pack.size for pack in self.packs)
+
+    def still_valid(self, keys: dict[str, str]) -> Cache:
+        """Without the files that have changed or gone, or that have lost a pack."""
+        lost = {name for pack in self._missing() for name in pack.files}
+        valid = {n: key for n, key in self.keys.items() if keys.get(n) == key and n not in lost}
+        packs = (replace(pack, files=[n for n in pack.files if n in valid]) for pack in self.packs)
+        return Cache(self.folder, valid, [pack for pack in packs if pack.files])
+
+    def extended(
+        self, engine: Engine, files: Sequence[File], keys: dict[str, str], settings: Settings
+    ) -> Cache:
+        """With these files too. Nothing marks them as done until `save`."""
+        if not files:
+            return self
+        read = partial(read_part, request=Request.of(settings.corpus, "train", labelled=True))
+        batches = engine.shards(plan_parts(engine, files, settings.corpus)).flat_map(read)
+        packs = batches.map(partial(_pack, self.folder, settings.text.digits)).reduce(operator.add)
+        done = {file.name: keys[file.name] for file in files}
+        cache = Cache(self.folder, self.keys | done, self.packs + (packs or []))
+        if cache._missing():
+            raise UserError(f"The executors and the driver must share {self.folder.parent}.")
+        return cache
+
+    def save(self) -> None:
+        packs = [vars(pack) for pack in self.packs]
+        write_json(self.folder / _INDEX, {"keys": self.keys, "packs": packs})
+
+    def sweep(self) -> None:
+        """Delete the packs that are not this cache's."""
+        wanted = {_INDEX, *(pack.name for pack in self.packs)}
+        for file in self.folder.iterdir():
+            if file.name not in wanted:
+                remove(file)
+
+    def batches(self, engine: Engine) -> Shards[Batch[Documents]]:
+        count = min(max(engine.cores, self.size // _TASK_BYTES), len(self.packs))
+        tasks = [self.packs[first::count] for first in range(count)]
+        return engine.shards(tasks).flat_map(partial(_unpack, self.folder))
+
+    def _missing(self) -> list[Pack]:
+        sizes = {file.name: file.stat().st_size for file in self.folder.glob("*.arrows")}
+        return [pack for pack in self.packs if sizes.get(pack.name) != pack.size]
+
+
+def _pack(folder: Path, digits: bool, batch: Batch[pa.Table]) -> list[Pack]:
+    documents = None if batch.documents is None else Documents.of(batch, digits)
+    content, name = encode(Batch(batch.ledger, documents)), f"{uuid.uuid4().hex}.arrows"
+    try:
+        write_file(folder / name, content)
+    except OSError as error:
+        raise UserError(f"Cannot write to {folder}: {error}") from None
+    return [Pack(name, len(content), pc.unique(batch.ledger["file"]).to_pylist())]
+
+
+def _unpack(folder: Path, packs: list[Pack]) -> Iterator[Batch[Documents]]:
+    for pack in packs:
+        file = folder / pack.name
+        try:
+            batch = decode(file.read_bytes())
+        except OSError as error:
+            raise UserError(f"Cannot read from {folder}: {error}") from None
+        except ValueError as error:
+            file.write_bytes(b"")  # So that the next run reads its files again.
+            raise UserError(f"{file} is damaged: {error}. The next run rebuilds it.") from None
+        counts = pc.is_in(batch.ledger["file"], pa.array(pack.files))
+        rows = counts.filter(addressed(batch.ledger)["row"].is_valid()).to_numpy()
+        documents = batch.documents.only(rows) if batch.documents and rows.any() else None
+        yield Batch(batch.ledger.filter(counts), documents)

@@ -1,0 +1,100 @@
+"""Bring the tokens up to date, train a candidate on them, and compare it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import asdict
+
+from termsets_spark.corpus.listing import list_files
+from termsets_spark.corpus.resolve import Loaded, resolve
+from termsets_spark.corpus.write import check_output
+from termsets_spark.engine import Engine, LocalEngine
+from termsets_spark.errors import UserError
+from termsets_spark.model.batch import evaluate
+from termsets_spark.progress import log, stage
+from termsets_spark.refresh import gate, holdout
+from termsets_spark.refresh.cache import Cache
+from termsets_spark.refresh.documents import Documents
+from termsets_spark.refresh.inputs import Inputs
+from termsets_spark.refresh.record import Record, label_drift
+from termsets_spark.refresh.store import Store, Version
+from termsets_spark.settings.schema import Settings
+from termsets_spark.train.job import train
+
+# Up to this many bytes of packs, their ledgers fit easily on the driver.
+_SMALL = 128 << 20
+
+
+def gather(
+    engine: Engine, store: Store, inputs: Inputs, settings: Settings, record: Record
+) -> Loaded[Documents]:
+    """The corpus as it stands, for which only new and changed files are read."""
+    reading, source = settings.corpus, record.corpus
+    if reading.skip_bad:
+        check_output(reading.rejects, source)
+    files = list_files(source, reading, "train")
+    before = Cache.open(store.folder / "tokens")
+    before.sweep()
+    cache = before.still_valid(inputs.keys)
+    unread = inputs.keys.keys() - cache.keys.keys()
+    new = [file for file in files if file.name in unread and not file.omitted]
+    record.read, record.removed = [f.name for f in new], sorted(before.keys - inputs.keys.keys())
+    with stage("Reading new and changed files"):
+        log.info("  %s of %s", f"{len(new):,}", f"{len(inputs.keys):,}")
+        cache = cache.extended(engine, new, inputs.keys, settings)
+        inputs.check_steady()
+        cache.save()
+        cache.sweep()
+    with stage("Applying replacements and deletions"):
+        corpus = resolve(cache.batches(engine), reading, small=cache.size <= _SMALL)
+    record.documents = corpus.documents
+    record.skipped = corpus.skipped | Counter(file.omitted for file in files if file.omitted)
+    for reason, count in record.skipped.items():
+        log.info("  %s: %s", reason, f"{count:,}")
+    if corpus.rejects:
+        log.warning("Bad records were written to %s", corpus.rejects)
+    if corpus.unlabelled == corpus.documents:
+        raise UserError(f"{source} holds no documents with known labels.")
+    return corpus
+
+
+def build(
+    engine: Engine, store: Store, inputs: Inputs, settings: Settings, record: Record
+) -> Version:
+    """A whole version, not yet numbered, whose scores and trials are in the record."""
+    corpus, current = gather(engine, store, inputs, settings, record), store.current
+    labelled, draft = corpus.documents - corpus.unlabelled, store.draft()
+    shares = {label: count / labelled for label, count in corpus.labels.items()}
+    if current:
+        record.drift = label_drift(current.facts.get("labels", {}), shares)
+    with stage("Holding documents out"):
+        training, sample = holdout.split(corpus, settings.refresh.held_out)
+        holdout.remember(draft, training, sample)
+    corpus.release()
+    model = train(engine, training.map(Documents.tokens), settings)
+    training.release()
+    with stage("Saving the candidate"):
+        model.save(draft.model)
+    with stage("Scoring the held-out documents"):
+        summary = evaluate(model, LocalEngine(1).shards([sample.tokens()]), corpus.labels)
+        record.trained_on, record.held_out = model.documents, labelled - model.documents
+        record.scores = {name: summary[name] for name in ("documents", *gate.METRICS)}
+        if current and not record.forced:
+            _compare(current, draft, settings, record)
+    draft.describe(
+        run=record.started,
+        fingerprint=inputs.fingerprint(settings),
+        replaced=current.number if current else None,
+        trained_on=model.documents,
+        scores=record.scores,
+        labels=shares,
+    )
+    return draft
+
+
+def _compare(current: Version, draft: Version, settings: Settings, record: Record) -> None:
+    for trial in gate.trials(current, draft, settings.refresh):
+        log.info("  %s%s", trial, ": worse" * trial.worse)
+        record.trials.append(asdict(trial))
+        if trial.worse and not record.reason:
+            record.reason = f"The candidate fails the trial of {trial}."

@@ -1,0 +1,95 @@
+"""Tokens that can be recognised in a later run, and their form on disk."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from termsets_spark.arrays import Array, flat, starts_of
+from termsets_spark.corpus.ledger import addressed
+from termsets_spark.corpus.read import Batch
+from termsets_spark.text.keys import hash_strings, text_keys
+from termsets_spark.text.tokens import Tokens, tokenise
+
+_ARROW_FIELDS = ("labels", "words")
+
+
+@dataclass(frozen=True)
+class Documents(Tokens):
+    """Tokens with three hashes a document, any of which gives it away."""
+
+    marks: Array  # (documents, 3) of its words, of its exact text, and of its id if it has one
+
+    @classmethod
+    def of(cls, batch: Batch[pa.Table], digits: bool) -> Documents:
+        tokens, ledger = tokenise(batch.documents, digits), addressed(batch.ledger)
+        entries = ledger.filter(ledger["row"].is_valid())
+        exact, ids = entries["digest"].to_numpy().astype(np.uint64), flat(entries["key"])
+        named = np.where(ids.is_valid(), hash_strings(ids.fill_null("")), exact)
+        # Training samples by the text key's high bits, so those must not decide what is held out.
+        words = text_keys(tokens).byteswap()
+        return cls(**vars(tokens), marks=np.column_stack([words, exact, named]))
+
+    @classmethod
+    def join(cls, parts: Sequence[Documents]) -> Documents:
+        words = pa.concat_arrays([part.words for part in parts]).dictionary_encode()
+        firsts = starts_of(np.array([len(part.words) for part in parts]))
+        stream = np.concatenate([part.stream + firsts[at] for at, part in enumerate(parts)])
+        return cls(
+            labels=pa.concat_arrays([part.labels for part in parts]),
+            words=words.dictionary,
+            stream=words.indices.to_numpy()[stream],
+            starts=starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
+            leads=np.concatenate([part.leads for part in parts]),
+            marks=np.concatenate([part.marks for part in parts]),
+        )
+
+    @property
+    def lottery(self) -> Array:
+        """Evenly spread numbers, equal for copies of a text."""
+        return self.marks[:, 0]
+
+    def tokens(self) -> Tokens:
+        return Tokens(**{name: value for name, value in vars(self).items() if name != "marks"})
+
+    def take(self, rows: Any) -> Documents:
+        return Documents(**vars(super().take(rows)), marks=self.marks[rows])
+
+    def only(self, wanted: Array) -> Documents:
+        return self if wanted.all() else self.take(np.flatnonzero(wanted))
+
+
+def encode(batch: Batch[Documents]) -> bytes:
+    """An Arrow stream of one row, in which each cell is a list, and then its checksum."""
+    cells = {"ledger": flat(batch.ledger.to_struct_array())}
+    for name, values in vars(batch.documents).items() if batch.documents else ():
+        cells[name] = values if name in _ARROW_FIELDS else pa.array(values.ravel())
+    row = pa.record_batch(
+        {name: pa.ListArray.from_arrays([0, len(cell)], cell) for name, cell in cells.items()}
+    )
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, row.schema) as writer:
+        writer.write_batch(row)
+    content = sink.getvalue()
+    return b"".join([content, zlib.crc32(content).to_bytes(4)])
+
+
+def decode(content: bytes) -> Batch[Documents]:
+    """The inverse of `encode`. Raises ValueError on damage, which the kernels would not survive."""
+    body = memoryview(content)[:-4]
+    if not body or zlib.crc32(body).to_bytes(4) != content[-4:]:
+        raise ValueError("it does not match its checksum")
+    row = pa.ipc.open_stream(pa.py_buffer(body)).read_next_batch()
+    cells = {name: row[name].values for name in row.column_names}
+    ledger = pa.Table.from_struct_array(cells.pop("ledger"))
+    if not cells:
+        return Batch(ledger, None)
+    # Copies, since kernels would be compiled a second time for arrays that are read-only.
+    cells |= {name: np.array(cell) for name, cell in cells.items() if name not in _ARROW_FIELDS}
+    cells["marks"] = cells["marks"].reshape(-1, 3)
+    return Batch(ledger, Documents(**cells))

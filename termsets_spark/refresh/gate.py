@@ -1,0 +1,128 @@
+"""Decide whether a candidate is worse than the current model.
+
+Wrong labels spoil the held-out documents as much as the training documents, and then a model that
+has learned them scores well. So a candidate also faces the held-out documents as they were
+labelled when the current model was accepted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from termsets_spark.arrays import Array
+from termsets_spark.learn.metrics import f1
+from termsets_spark.model.batch import score_tokens
+from termsets_spark.model.model import Model
+from termsets_spark.model.storage import load
+from termsets_spark.refresh.documents import Documents
+from termsets_spark.refresh.holdout import saved_sample, trained_on
+from termsets_spark.refresh.store import Version
+from termsets_spark.settings.refresh import RefreshSettings
+from termsets_spark.text.block import label_matrix
+
+METRICS = ("macro_f1", "micro_f1")
+_RESAMPLES = 400
+# Fewer documents say nothing about how a model should do on others.
+_TELLING = 15
+
+# By metric, a score on some documents and then on each resample of them.
+Scores = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One comparison of the two models."""
+
+    name: str
+    documents: int
+    current: dict[str, float]
+    candidate: dict[str, float]
+    tolerance: float
+    worse: bool
+
+    @classmethod
+    def of(
+        cls, name: str, count: int, both: list[Scores], tolerance: float, confidence: float
+    ) -> Trial:
+        """A loss must recur in the resamples, so that chance does not stop a sound delivery."""
+        old, new = both
+        losses = (old[metric] - new[metric] for metric in old)
+        worse = any(loss[0] > tolerance and (loss[1:] > 0).mean() >= confidence for loss in losses)
+        current, candidate = ({key: float(each[key][0]) for key in old} for each in both)
+        return cls(name, count, current, candidate, tolerance, worse)
+
+    def __str__(self) -> str:
+        changes = ", ".join(
+            f"{metric[:5]} F1 {100 * score:.2f} to {100 * self.candidate[metric]:.2f}"
+            for metric, score in self.current.items()
+        )
+        return f"{self.name} ({self.documents:,} documents): {changes}"
+
+
+def trials(current: Version, candidate: Version, settings: RefreshSettings) -> Iterator[Trial]:
+    """Every comparison for which there are documents."""
+    old, new = load(current.model), load(candidate.model)
+    shared = sorted(set(old.labels) & set(new.labels))
+    loose = max(settings.label_tolerance, settings.tolerance)
+    trial = partial(Trial.of, confidence=settings.confidence)
+
+    def unseen(documents: Documents) -> Array:
+        return ~(trained_on(current, documents) | trained_on(candidate, documents))
+
+    present, accepted = (_about(shared, saved_sample(each)) for each in (candidate, current))
+    clean = unseen(accepted)
+    scores: dict[str, list[Scores]] = {}
+    sets = {
+        "present labels": present.only(unseen(present)),
+        "accepted labels": accepted.only(clean),
+        # These can only add a refusal. Without them, revising every text would disarm the gate.
+        "accepted labels, trained on": accepted.only(~clean),
+    }
+    for name, documents in sets.items():
+        if len(documents):
+            scores[name] = [_scores(each, documents, shared, confined=True) for each in (old, new)]
+            yield trial(name, len(documents), scores[name], settings.tolerance)
+    if min(len(sets["accepted labels"]), count := len(sets["present labels"])) >= _TELLING:
+        # A model can shrug off random labels, but they must not become the accepted ones. Macro F1
+        # depends too much on which rare labels a sample has to compare two samples by.
+        before = {"micro_f1": scores["accepted labels"][0]["micro_f1"]}
+        yield trial("then and now", count, [before, scores["present labels"][1]], loose)
+    if old.labels != new.labels:
+        # A sound new label takes a few of the old ones' documents, and a wrong one takes many.
+        everything = saved_sample(current)
+        both = [_scores(each, everything, old.labels, confined=False) for each in (old, new)]
+        yield trial("labels come or gone", len(everything), both, loose)
+
+
+def _about(labels: Sequence[str], documents: Documents) -> Documents:
+    """Without the documents that have only other labels, which one model cannot get right."""
+    negative = documents.labels.value_lengths().to_numpy() == 0
+    known = label_matrix(documents.labels, labels).sum(axis=1) > 0
+    return documents.only(known | (negative & bool(labels)))
+
+
+def _scores(model: Model, documents: Documents, labels: Sequence[str], confined: bool) -> Scores:
+    """F1 over some labels. If `confined`, the model's other labels do not compete with them.
+
+    Both models meet the same resamples, and the same labels make up their macro means.
+    """
+    places = label_matrix(pa.array([[name] for name in model.labels]), labels)
+    shut = confined & (places.sum(axis=1) == 0)
+    runs = [
+        sparse.csr_array(model.rule.decide(np.where(shut, -np.inf, scores))) @ places
+        for _, scores in score_tokens(model, documents.tokens())
+    ]
+    given, truth = sparse.vstack(runs, format="csr"), label_matrix(documents.labels, labels)
+    count = len(documents)
+    copies = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    weights = np.vstack([np.ones(count), copies])
+    right, answers, positives = (weights @ cells for cells in (truth * given, given, truth))
+    macro = f1(right, answers, positives).sum(axis=1) / np.maximum((positives > 0).sum(axis=1), 1)
+    micro = f1(right.sum(axis=1), answers.sum(axis=1), positives.sum(axis=1))
+    return dict(zip(METRICS, (macro, micro), strict=True))

@@ -1,0 +1,170 @@
+"""The store: numbered versions, and a link to the one that is served. See docs/refresh.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from termsets_spark.errors import UserError
+from termsets_spark.refresh.disk import DRAFT, commit, draft_in, read_json, remove, sync, write_json
+
+PRODUCT, FORMAT = "termsets-spark store", 1
+_MARKER, _LOCK, _PROMOTING = "store.json", ".lock", ".promoting"
+
+
+class Busy(UserError):
+    """Another command is changing the store."""
+
+
+@dataclass(frozen=True)
+class Version:
+    """A folder with a model, and what is needed to compare its successor with it."""
+
+    folder: Path
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name)
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return read_json(self.folder / "version.json")
+
+    def describe(self, **facts: Any) -> None:
+        write_json(self.folder / "version.json", facts)
+
+    @property
+    def declined(self) -> dict[str, dict[str, str]]:
+        """By fingerprint, the inputs that must not replace this version: outcome and reason."""
+        return read_json(self.folder / "declined.json")
+
+    def decline(self, more: dict[str, dict[str, str]]) -> None:
+        write_json(self.folder / "declined.json", self.declined | more)
+
+
+@dataclass(frozen=True)
+class Store:
+    """Anyone may look at a store. Only the holder of `locked` may change it."""
+
+    folder: Path
+
+    @classmethod
+    def open(cls, folder: Path) -> Store:
+        marker = read_json(folder / _MARKER) if folder.is_dir() else {}
+        if not isinstance(marker, dict) or marker.get("product") != PRODUCT:
+            raise UserError(f"{folder} is not a store. `termsets refresh` makes one.")
+        if marker.get("format") != FORMAT:
+            raise UserError(
+                f"The store {folder} has format {marker.get('format')}, and this version reads "
+                f"format {FORMAT}. Upgrade termsets-spark."
+            )
+        return cls(folder.resolve())
+
+    @property
+    def versions(self) -> list[Version]:
+        """Oldest first."""
+        folders = (self.folder / "versions").glob("[0-9]*")
+        found = [Version(folder) for folder in folders if folder.name.isdigit()]
+        return sorted(found, key=lambda version: version.number)
+
+    @property
+    def current(self) -> Version | None:
+        return self._linked("current")
+
+    def draft(self) -> Version:
+        folder = draft_in(self.folder / "versions")
+        folder.mkdir()
+        return Version(folder)
+
+    def promote(self, draft: Version) -> Version:
+        number = max((version.number for version in self.versions), default=0) + 1
+        version = Version(draft.folder.with_name(str(number)))
+        sync(draft.model)
+        # The link comes first, so that `sweep` knows a version that was never served.
+        link = self._link(self.folder / _PROMOTING, version)
+        commit(draft.folder, version.folder)
+        commit(link, self.folder / "current")
+        return version
+
+    def roll_back(self, number: int | None) -> Version:
+        """Serve this version, or else the one that the current one replaced."""
+        current, versions = self.current, {version.number: version for version in self.versions}
+        if number is None:
+            replaced = current.facts.get("replaced") if current else None
+            number = max((n for n in versions if n <= (replaced or 0)), default=None)
+        if number not in versions:
+            missing = "earlier version" if number is None else f"version {number}"
+            raise UserError(f"{self.folder} has no {missing}. See `termsets versions`.")
+        target = versions[number]
+        if current and current != target:
+            reason = f"These inputs gave version {current.number}, which was rolled back."
+            left = {
+                current.facts.get("fingerprint", ""): {"outcome": "unchanged", "reason": reason}
+            }
+            target.decline(current.declined | left)
+        commit(self._link(draft_in(self.folder), target), self.folder / "current")
+        return target
+
+    def prune(self, keep: int) -> list[Version]:
+        """Delete all but the newest versions and the current one."""
+        old = [version for version in self.versions[:-keep] if version != self.current]
+        for version in old:
+            remove(version.folder)
+        return old
+
+    def sweep(self) -> None:
+        """Delete what an interrupted command left behind."""
+        if unserved := self._linked(_PROMOTING):
+            remove(unserved.folder)
+        remove(self.folder / _PROMOTING)
+        for depth in ("", "*/", "versions/*/"):
+            for draft in list(self.folder.glob(f"{depth}{DRAFT}*")):
+                remove(draft)
+
+    def _link(self, link: Path, version: Version) -> Path:
+        link.symlink_to(version.model.relative_to(self.folder))
+        return link
+
+    def _linked(self, name: str) -> Version | None:
+        link = self.folder / name
+        return Version(self.folder / link.readlink().parent) if link.is_symlink() else None
+
+
+@contextmanager
+def locked(folder: Path, create: bool = False) -> Iterator[Store]:
+    """The store, for this process alone. The system frees the lock when the process ends."""
+    try:
+        if new := create and _is_vacant(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        elif create and not (folder / _MARKER).exists():
+            raise UserError(f"{folder} exists and is not a store, so it will not be used as one.")
+        else:
+            Store.open(folder)
+        with FileLock(folder / _LOCK, timeout=0):
+            if new:
+                write_json(folder / _MARKER, {"product": PRODUCT, "format": FORMAT})
+            store = Store.open(folder)
+            store.sweep()
+            for name in ("versions", "tokens", "runs"):
+                (folder / name).mkdir(exist_ok=True)
+            yield store
+    except Timeout:
+        raise Busy(f"Another command is changing {folder}. Try again when it has ended.") from None
+    except OSError as error:
+        raise UserError(f"Cannot update {folder}: {error}") from None
+
+
+def _is_vacant(folder: Path) -> bool:
+    if not folder.is_dir():
+        return not folder.exists()
+    names = (entry.name for entry in folder.iterdir())
+    return all(name in (_LOCK, "lost+found") or name.startswith(DRAFT) for name in names)
