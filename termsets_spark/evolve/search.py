@@ -45,7 +45,7 @@ def next_generation(
     """Breed, score and select. An empty search gets generation 0."""
     number = len(search.history)
     children = offspring(search.population, number, settings) if number else _first(settings)
-    archive = _extended(search.archive, children, score, signature)
+    archive = _extended(search.archive, [*search.population, *children], score, signature)
     old, new = ([archive[signature(f)] for f in each] for each in (search.population, children))
     survivors = half_elitism(old, new, settings)
     fitnesses = [survivor.fitness for survivor in survivors]
