@@ -104,13 +104,14 @@ def _score(model: Model, labels: Sequence[str], test: Shards[Block]) -> Result:
     assessment = test.map(assess).reduce(Assessment.__add__)
     assert assessment is not None
     return assessment.summary(labels) | {
-        "curve": assessment.ranking.pooled().curve(),
+        "curve": list(assessment.ranking.pooled().curve()),
         "termsets": top_termsets(model),
         "members": member_statistics(model),
     }
 
 
 def _read(file: Path) -> Result | None:
+    """A result that is missing or damaged is simply fitted again."""
     with suppress(OSError, orjson.JSONDecodeError):
         return orjson.loads(file.read_bytes())
     return None

@@ -42,7 +42,7 @@ def member_statistics(model: Model) -> dict[str, Any]:
         for selection in selections:
             for x, y in statistic(selection).items():
                 gathered.setdefault(x, []).append(y)
-        statistics[name] = list(gathered), [sum(ys) / len(ys) for ys in gathered.values()]
+        statistics[name] = [list(gathered), [sum(ys) / len(ys) for ys in gathered.values()]]
     return statistics
 
 

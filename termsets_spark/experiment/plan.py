@@ -125,7 +125,9 @@ def read_experiments(name: str, within: tuple[Path, ...] = ()) -> list[Experimen
     if "include" in tables:
         names = tables.pop("include")
         if tables or not names or not isinstance(names, list):
-            raise UserError(f"{file} must hold a list under include and nothing else, or none.")
+            raise UserError(
+                f"{file} has an include, which must be a list, so it can hold nothing else."
+            )
         places = (str(file.parent / n) if str(n).endswith(".toml") else str(n) for n in names)
         return [e for place in places for e in read_experiments(place, (*within, file.resolve()))]
     try:

@@ -39,7 +39,7 @@ _BYTES_A_TOKEN = 6
 
 def counting_key(settings: Settings) -> Hashable:
     """Equal for settings that make the same `Corpus` of the same tokens."""
-    return settings.text, settings.families, settings.train
+    return settings.text, settings.shared, settings.families, settings.train
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

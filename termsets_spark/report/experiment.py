@@ -80,13 +80,13 @@ def _plots(found: Findings) -> Iterator[Markup]:
     xs = found.experiment.sweep[axis] if axis else []
     if axis and len(xs) > 1 and all(type(x) in (int, float) for x in xs):
         wide = 0 < 30 * min(xs) < max(xs)
-        for figure in ("macro_f1", "micro_f1"):
+        for figure, title in (("macro_f1", "Macro F1"), ("micro_f1", "Micro F1")):
             lines = [_line(name, rows, figure, xs) for name, rows in _lines(found).items()]
-            yield line_plot(f"{_FIGURES[figure].replace('m', 'M', 1)}", lines, axis, "F1, %", wide)
+            yield line_plot(title, lines, axis, "F1, %", wide)
     elif found.experiment.members:
-        for key, (title, *axes) in _MEMBERS.items():
+        for key, (title, x_label, y_label) in _MEMBERS.items():
             lines = [Line(_name(row), *row.result["members"][key]) for row in found.rows]
-            yield line_plot(title, lines, *axes)  # type: ignore[arg-type]
+            yield line_plot(title, lines, x_label, y_label)
     else:
         curves = {_name(row): row.result["curve"] for row in found.rows}
         yield precision_recall("Precision and recall, all labels pooled", curves)

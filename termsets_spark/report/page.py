@@ -16,6 +16,8 @@ def check_page(out: Path, *sources: str) -> None:
     """Refuse now a page that could not be written after the work, or that would replace input."""
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise UserError(f"The report {out} must be a file whose name ends in .html.")
+    if out.parts[0].endswith(":"):  # what is left of s3://
+        raise UserError(f"Reports are written to the local disk, so not to {out.parts[0]}//.")
     for source in sources if out.exists() else ():
         with reading(source):
             root, names = find(source)
@@ -56,4 +58,6 @@ def _templates() -> Environment:
     )
     environment.filters["percent"] = percent
     environment.filters["thousands"] = lambda count: "" if count is None else f"{count:,}"
+    # Pages get passed round, and the rest of a path or URI may be private.
+    environment.filters["basename"] = lambda place: Path(place).name or place
     return environment
