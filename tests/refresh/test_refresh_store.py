@@ -1,0 +1,126 @@
+"""Versions, locks, records, and folders that are not stores."""
+
+import json
+import shutil
+import threading
+
+import pytest
+from deliveries import Site, served
+from old_store import FIXTURE
+from samples import TOPICS, documents
+
+from termsets_spark import UserError, load
+from termsets_spark.refresh.store import Store, locked
+
+STORE = ("--store", "store")
+
+
+def grow(site, *seeds, overrides=None):
+    for seed in seeds:
+        site.deliver(f"{seed}.jsonl", documents(20, seed))
+        assert site.refresh(overrides).outcome == "promoted"
+
+
+def numbers(site):
+    return [version.number for version in Store.open(site.store).versions]
+
+
+def test_versions_are_listed_rolled_back_and_pruned(running, termsets):
+    first = served(running.store)
+    grow(running, 2, 3, 4)
+    assert termsets("rollback", *STORE).stdout == "Version 3 is current.\n"
+    termsets("rollback", *STORE, "--to", 1)
+    assert served(running.store) == first
+    assert "no earlier version" in termsets("rollback", *STORE, code=2).stderr
+    assert termsets("prune", *STORE, "--keep", 1).stdout == "Deleted versions: 2, 3.\n"
+    assert "no version 2" in termsets("rollback", *STORE, "--to", 2, code=2).stderr
+    listed = json.loads(termsets("versions", *STORE, "--json").stdout)
+    assert [(each["version"], each["current"]) for each in listed] == [(1, True), (4, False)]
+    assert load(listed[1]["model"]).documents == listed[1]["trained_on"]
+    assert "1 (current)" in termsets("versions", *STORE).stdout
+
+
+def test_a_rollback_sticks_until_the_input_changes(running):
+    grow(running, 2, 3)
+    for expected in (2, 1):
+        with locked(running.store) as store:
+            store.roll_back(None)
+        record = running.refresh()
+        assert (record.outcome, record.version) == ("unchanged", expected)
+    grow(running, 4)
+    with locked(running.store) as store:
+        assert store.roll_back(None).number == 1
+
+
+def test_a_promotion_prunes(running):
+    grow(running, 2, 3, overrides={"refresh.keep": 2})
+    assert numbers(running) == [2, 3]
+
+
+def test_a_reader_always_finds_a_whole_model(running):
+    sizes, errors, done = set(), [], threading.Event()
+
+    def read():
+        while not done.wait(0.001):
+            try:
+                sizes.add(load(running.store).documents)
+            except UserError as error:
+                errors.append(error)
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    try:
+        grow(running, 2, 3, 4, overrides={"refresh.keep": 2})
+    finally:
+        done.set()
+        reader.join()
+    assert not errors
+    assert len(sizes) > 1
+
+
+def test_overlapping_commands_are_locked_out(running, termsets):
+    with locked(running.store):
+        assert "Another command" in termsets("refresh", "corpus", *STORE, code=4).stderr
+        termsets("prune", *STORE, code=2)
+        termsets("versions", *STORE)
+    termsets("refresh", "corpus", *STORE)
+
+
+def test_a_run_leaves_a_record(running, termsets):
+    running.deliver("2.jsonl", [r for r in documents(200, seed=2) if r["labels"] == ["law"]])
+    done = termsets("refresh", "corpus", *STORE, "--master", "none", "--json")
+    record = running.last_record
+    assert json.loads(done.stdout) == record
+    assert (record["files"], record["read"], record["version"]) == (2, ["2.jsonl"], 2)
+    assert record["trained_on"] + record["held_out"] == record["documents"]
+    assert record["scores"]["micro_f1"] > 0.8
+    assert next(iter(record["drift"]["largest"])) == "law"
+    assert {"Reading new and changed files", "Mining termsets", "total"} < set(record["seconds"])
+
+
+def test_other_folders_are_left_alone(running, termsets):
+    shutil.copytree(running.store / "current", running.folder / "model")
+    running.deliver("../shop/store.json", '{"open": true}')
+    before = sorted(running.folder.rglob("*"))
+    for place in ("model", "shop", "shop/store.json", ".", "corpus/store"):
+        with pytest.raises(UserError, match=r"not a store|inside the corpus"):
+            running.refresh(store=running.folder / place)
+    assert "is not a store" in termsets("prune", "--store", "model", code=2).stderr
+    assert sorted(running.folder.rglob("*")) == before
+
+
+def test_a_newer_format_is_refused(running):
+    marker = running.store / "store.json"
+    marker.write_text(json.dumps(json.loads(marker.read_text()) | {"format": 99}))
+    with pytest.raises(UserError, match="format 99"):
+        running.refresh()
+
+
+def test_a_store_from_the_first_release_is_served_and_refreshed(tmp_path):
+    site = Site(shutil.copytree(FIXTURE, tmp_path / "old", symlinks=True))
+    assert load(site.store).predict([TOPICS["law"]]) == [["law"]]
+    site.deliver("2.jsonl", documents(40, seed=2))
+    record = site.refresh()
+    assert (record.outcome, record.version) == ("promoted", 2)
+    assert "accepted labels" in [trial["name"] for trial in record.trials]
+    assert site.equals_a_first_run(), "If reading has changed, raise READING_REVISION."
