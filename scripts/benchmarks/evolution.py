@@ -130,7 +130,7 @@ def plain_loop(path: Path, generations: int) -> tuple[float, int]:
     tokens = read_tokens(engine, str(path), settings.corpus, "train", settings.text.digits)
     sample, options = gather(prepare(tokens.shards, settings)), settings.evolve
     fold_of = deal(sample, options.folds, np.random.default_rng(0))
-    TRIAL = Trial.of(engine, sample, fold_of, settings, rounds=0)
+    TRIAL = Trial.of(engine, sample, fold_of, settings)
 
     creator.create("Fitness", base.Fitness, weights=(1.0,))
     creator.create("Tree", gp.PrimitiveTree, fitness=creator.Fitness)

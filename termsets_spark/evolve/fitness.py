@@ -13,9 +13,10 @@ from termsets_spark import weighting
 from termsets_spark.arrays import Array, scale_rows, sparse_rows
 from termsets_spark.engine import Engine
 from termsets_spark.learn.calibration import sigmoid
+from termsets_spark.learn.classifiers import fit_linear
 from termsets_spark.learn.decision import Rule, learn_rule
 from termsets_spark.learn.metrics import f1
-from termsets_spark.learn.svm import Problem, fit_svms
+from termsets_spark.learn.svm import Problem
 from termsets_spark.settings.formula import TERMINALS, Formula
 from termsets_spark.settings.method import DecisionSettings
 from termsets_spark.settings.schema import Settings
@@ -70,15 +71,12 @@ class Trial:
     truth: Array  # (documents, labels) booleans
     fold_of: Array
     spaces: list[Space]  # one for each fold, learned without it
-    rounds: int  # of the solver, at most
 
     @classmethod
-    def of(
-        cls, engine: Engine, sample: Block, fold_of: Array, settings: Settings, rounds: int
-    ) -> Trial:
+    def of(cls, engine: Engine, sample: Block, fold_of: Array, settings: Settings) -> Trial:
         folds = engine.shards(range(fold_of.max() + 1))
         spaces = list(folds.map(lambda fold: Space.of(sample, np.flatnonzero(fold_of != fold))))
-        return cls(settings, sample.labels.toarray(), fold_of, spaces, rounds)
+        return cls(settings, sample.labels.toarray(), fold_of, spaces)
 
     def fitness(self, formula: Formula) -> float:
         """Macro F1 of the out-of-fold decisions, over the labels that some document has."""
@@ -88,15 +86,12 @@ class Trial:
 
     def margins(self, formula: Formula) -> Array:
         """(documents, labels) scores, each from the fit that left the document out."""
-        classifier, margins = self.settings.classifier, np.empty(self.truth.shape, np.float32)
-        # Rows have length 1, so C = 1 / mean(x·x) is 1.
-        cost = 1.0 if classifier.cost == "svmlight" else classifier.cost
-        squared = classifier.loss == "squared_hinge"
+        margins = np.empty(self.truth.shape, np.float32)
         for fold, space in enumerate(self.spaces):
             vectors, held = space.vectors(formula), self.fold_of == fold
             problems = [Problem(vectors, self.truth, np.flatnonzero(~held), np.zeros_like(margins))]
             shape = vectors.shape[1], self.truth.shape[1]
-            weights = fit_svms(problems.copy, shape, cost, squared, rounds=self.rounds)
+            weights = fit_linear(problems.copy, 1, shape, self.settings.classifier)
             margins[held] = vectors[held] @ weights[:-1] + weights[-1]
         return margins
 

@@ -23,6 +23,7 @@ from termsets_spark.evolve.setting import changes, most_frequent, terms_only, we
 from termsets_spark.model.batch import evaluate
 from termsets_spark.progress import log, stage
 from termsets_spark.settings.formula import Formula
+from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.text.block import Block
 from termsets_spark.text.tokens import Tokens
@@ -30,8 +31,8 @@ from termsets_spark.train.corpus import Corpus
 from termsets_spark.train.job import prepare
 
 FREQUENT = 1000
-# The solver's rounds. Two rank formulas much as a finished fit does, in half the time.
-_SEARCH_ROUNDS, _FINAL_ROUNDS = 2, 20
+# So few rounds of the solver rank formulas much as a finished fit does, in half the time.
+_HASTY = {"classifier.rounds": 3}
 # A small corpus is dealt to fresh folds several times, to average out the luck of the deal.
 _MOST_DEALS = 5
 
@@ -94,7 +95,7 @@ def _search(
     checkpoint = folder.Checkpoint.of(out, documents, settings)
     with stage(f"Evolving on {len(documents):,} documents"):
         fold_of = deal(documents, options.folds, random)
-        trial = Trial.of(engine, documents, fold_of, settings, _SEARCH_ROUNDS)
+        trial = Trial.of(engine, documents, fold_of, resolve(settings, _HASTY))
         signature, search = signer(trial.spaces[0]), checkpoint.load(options.generations)
         with scorer(engine, trial) as score:
             while len(search.history) <= options.generations:
@@ -117,7 +118,7 @@ def _validate(
     sample, scores = sample.take(slice(options.final_documents)), []
     for _ in range(min(options.final_documents // len(sample), _MOST_DEALS)):
         fold_of = deal(sample, options.folds, random)
-        with scorer(engine, Trial.of(engine, sample, fold_of, settings, _FINAL_ROUNDS)) as score:
+        with scorer(engine, Trial.of(engine, sample, fold_of, settings)) as score:
             scores.append(score(formulas))
     return list(map(Scored, formulas, np.mean(scores, axis=0).tolist()))
 

@@ -34,7 +34,12 @@ _FIXED = {
     "shared.weight": "tfidf",  # what `text.stop_words = auto` is settled with
     "classifier.kind": "svm",
 }
-_UNLESS_GIVEN = {"text.title_weight": 1, "classifier.cost": 1.0, "decision.label_names": False}
+_UNLESS_GIVEN = {
+    "text.title_weight": 1,
+    "classifier.cost": 1.0,
+    "classifier.rounds": 30,  # some schemes converge slowly, and must not lose for that
+    "decision.label_names": False,
+}
 
 
 def terms_only(settings: Settings) -> Settings:

@@ -48,11 +48,9 @@ def test_fitness_is_what_scikit_learn_cross_validates(multi):
             svm = LinearSVC(random_state=0).fit(vectors[~held], actual[~held])
             margins[held, label] = svm.decision_function(vectors[held])
     chosen = margins > 0 if multi else margins == margins.max(axis=1, keepdims=True)
-    trial, formula = (
-        Trial.of(ENGINE, sample, fold_of, corpus.settings, 20),
-        BASELINES["Sublinear tf-idf"],
-    )
-    np.testing.assert_allclose(trial.margins(formula), margins, atol=0.1)  # the solver's
+    trial = Trial.of(ENGINE, sample, fold_of, corpus.settings)
+    formula = BASELINES["Sublinear tf-idf"]
+    np.testing.assert_allclose(trial.margins(formula), margins, atol=0.1)
     expected = f1_score(truth, chosen, average="macro")
     assert trial.fitness(formula) == pytest.approx(expected, abs=0.015)
 
@@ -139,6 +137,6 @@ def test_a_fold_whose_training_part_has_no_terms_is_scored(corpus):
     counts = sample.counts["terms"].multiply((fold_of == 0)[:, None]).tocsr()
     counts.eliminate_zeros()
     sample = dataclasses.replace(sample, counts={"terms": counts})
-    trial = Trial.of(ENGINE, sample, fold_of, corpus.settings, 2)
+    trial = Trial.of(ENGINE, sample, fold_of, corpus.settings)
     assert signer(trial.spaces[0])(BASELINES["TF"])
     assert 0 < trial.fitness(BASELINES["TF×IG"]) < 0.3
