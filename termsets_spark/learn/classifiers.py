@@ -15,7 +15,7 @@ from termsets_spark.settings.method import ClassifierSettings
 
 # Dual fits in liblinear draw on one random generator, so only one at a time is repeatable.
 _DUAL = threading.Lock()
-_ROUNDS_OVER_CHUNKS = 3
+_ROUNDS_OVER_CHUNKS = 6
 
 
 def fit_linear(
@@ -27,10 +27,9 @@ def fit_linear(
     """Weights of shape (features + 1, labels); the last row is the intercept."""
     cost = _svmlight_cost(problems()) if settings.cost == "svmlight" else settings.cost
     squared = settings.loss == "squared_hinge"
-    if chunks > 1:
-        return fit_svms(problems, shape, cost, squared, rounds=_ROUNDS_OVER_CHUNKS)
-    if settings.kind == "svm":
-        return fit_svms(problems, shape, cost, squared)
+    if chunks > 1 or settings.kind == "svm":
+        rounds = settings.rounds if chunks == 1 else min(settings.rounds, _ROUNDS_OVER_CHUNKS)
+        return fit_svms(problems, shape, cost, squared, rounds=rounds)
     (whole,) = problems()
     vectors = whole.vectors[whole.rows].astype(np.float64)
     fitted = [_linear_svc(vectors, truth, cost, squared) for truth in whole.truth[whole.rows].T]

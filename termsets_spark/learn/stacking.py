@@ -17,7 +17,7 @@ _CONTEXT = 64
 # Ridge penalties. With little evidence, each step stays near where it starts.
 _SHARED_RIDGE = 2.0
 _COUPLING_RIDGE = 3.0
-_LABEL_RIDGE = 3.0
+_LABEL_RIDGE = 10.0
 _USUAL_SLOPE = 4.0
 
 

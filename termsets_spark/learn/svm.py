@@ -15,7 +15,7 @@ from termsets_spark.arrays import Array, kernel
 
 # A document this far beyond the margin is left alone until the next round.
 _SAFE = 0.15
-_SWEEPS = 3
+_SWEEPS = 2
 
 
 @dataclass(frozen=True)
@@ -45,22 +45,27 @@ def fit_svms(
     ridge, ceiling = (0.5 / cost, np.inf) if squared else (0.0, float(cost))
     unfinished = np.ones(labels, np.bool_)
     scratch = np.empty(labels, np.float32)
+    trail = np.zeros((2, labels))
     random = np.random.default_rng(0)
     for _ in range(rounds):
         worst = np.zeros(labels)
+        trail[:, unfinished] = 0
         for chunk in chunks():
             x, rows = chunk.vectors, chunk.rows
             awake = np.tile(unfinished, (x.shape[0], 1))
             for sweep in range(_SWEEPS):
                 gradients = worst if sweep == 0 else np.zeros(labels)
+                visits = trail if sweep == _SWEEPS - 1 else np.zeros((2, labels))
                 _sweep(
                     x.indptr, x.indices, x.data, chunk.truth, rows, chunk.duals, awake,
-                    weights, ridge, ceiling, gradients, scratch,
+                    weights, ridge, ceiling, gradients, visits, scratch,
                 )  # fmt: skip
                 rows = random.permutation(rows)
         unfinished &= worst > tolerance
         if not unfinished.any():
             break
+    # Every step moves the intercept, so it is the last to settle. Its recent mean is there first.
+    np.divide(trail[0], trail[1], out=weights[-1], where=trail[1] > 0)
     return weights
 
 
@@ -77,6 +82,7 @@ def _sweep(
     ridge: float,
     ceiling: float,
     worst: Array,
+    trail: Array,
     step: Array,
 ) -> None:
     labels, intercept = weights.shape[1], weights.shape[0] - 1
@@ -108,6 +114,8 @@ def _sweep(
             step[label] = 0
             if not awake[row, label]:
                 continue
+            trail[0, label] += weights[intercept, label]
+            trail[1, label] += 1
             moved = min(max(dual - gradient / (length + ridge), 0.0), ceiling)
             if moved != dual:
                 worst[label] = max(worst[label], abs(moved - dual) * (length + ridge))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from termsets_spark.arrays import Array, best_first
 from termsets_spark.errors import UserError
@@ -27,13 +28,9 @@ _OWN_KINDS = {
     "quads": "quadruple",
     "bigrams": "bigram",
 }
-_SHARED_KINDS = {
-    "terms": "term",
-    "lead": "in title",
-    "bigrams": "phrase",
-    "words": "word",
-    "prefixes": "prefix",
-}
+_BASELINE = "baseline", "any document"
+# Per family, each column's word in the text being explained.
+Spellings = dict[str, dict[int, str]]
 
 
 @dataclass(frozen=True)
@@ -90,9 +87,10 @@ def explain_label(model: Model, label: str, top: int) -> list[Evidence]:
             first += weights.factors.size
     for family, matrix in model.shared.weights.items() if model.shared else ():
         if family == "bigrams" or (family == "terms" and not model.own):
+            kind = "term" if family == "terms" else "phrase"
             own = matrix[:, [column]].toarray()[:, 0]
             evidence += [
-                Evidence(_SHARED_KINDS[family], model.vocabulary.name(family, at), float(own[at]))
+                Evidence(kind, model.vocabulary.name(family, at), float(own[at]))
                 for at in _leaders(own, top)
             ]
     return evidence
@@ -101,7 +99,8 @@ def explain_label(model: Model, label: str, top: int) -> list[Evidence]:
 def explain_text(model: Model, text: str, labels: Iterable[str] | None) -> list[Explanation]:
     """Break each label's score down into what the text holds, the other labels and a baseline."""
     (batch,) = batches([text])
-    counts = model.count(tokenise_texts(batch, model.settings.text.digits))
+    tokens = tokenise_texts(batch, model.settings.text.digits)
+    counts, spellings = model.count(tokens), _spellings(model.vocabulary, tokens.words)
     scores = model.score_counts(counts)
     given = model.rule.decide(scores)
     if labels is None:
@@ -113,7 +112,7 @@ def explain_text(model: Model, text: str, labels: Iterable[str] | None) -> list[
     explanations = []
     for column in columns:
         merged: dict[tuple[str, str], float] = {}
-        for part in _contributions(model, counts, column):
+        for part in _contributions(model, counts, spellings, column):
             merged[part.kind, part.feature] = merged.get((part.kind, part.feature), 0) + float(
                 part.value
             )
@@ -127,13 +126,26 @@ def explain_text(model: Model, text: str, labels: Iterable[str] | None) -> list[
     return explanations
 
 
-def _contributions(model: Model, counts: Counts, column: int) -> Iterator[Contribution]:
+def _spellings(vocabulary: Vocabulary, words: pa.Array) -> Spellings:
+    """The text's own word for each feature, so that a word, its stem and its prefix read as one."""
+    spelled = words.to_pylist()[::-1]  # the first of several wins
+    return {
+        family: dict(zip(columns[::-1].tolist(), spelled, strict=True))
+        for family, columns in vocabulary.columns(words).items()
+    }
+
+
+def _contributions(
+    model: Model, counts: Counts, spellings: Spellings, column: int
+) -> Iterator[Contribution]:
     scores, calibration = model.view_scores(counts), model.calibration
     slopes = (
         calibration.second.slopes[:, column] if calibration else [1 / len(scores)] * len(scores)
     )
     for (view, values), slope in zip(scores.items(), slopes, strict=True):
-        for kind, feature, value in _parts(model, view, counts, column, values[0, column]):
+        for kind, feature, value in _parts(
+            model, view, counts, spellings, column, values[0, column]
+        ):
             yield Contribution(kind, feature, slope * value)
     if calibration:
         layer, logits = calibration.second, calibration.logits(scores)[0].astype(np.float64)
@@ -145,24 +157,26 @@ def _contributions(model: Model, counts: Counts, column: int) -> Iterator[Contri
         yield Contribution(*_BASELINE, layer.offsets[column])
 
 
-_BASELINE = "baseline", "any document"
-
-
 def _parts(
-    model: Model, view: str, counts: Counts, column: int, score: float
+    model: Model, view: str, counts: Counts, spellings: Spellings, column: int, score: float
 ) -> Iterator[tuple[str, str, float]]:
     """One view's score, term by term."""
     if view == "shared" and model.shared:
         for family, vector in model.shared.view.families(counts).items():
             weights = model.shared.weights[family][vector.indices][:, [column]].toarray()[:, 0]
-            for at, value in zip(vector.indices, vector.data * weights, strict=True):
-                yield _SHARED_KINDS[family], model.vocabulary.name(family, int(at)), value
+            for at, value in zip(vector.indices.tolist(), vector.data * weights, strict=True):
+                if family == "bigrams":
+                    yield "phrase", model.vocabulary.name(family, at), value
+                else:
+                    yield "term", spellings["terms" if family == "lead" else family][at], value
         yield *_BASELINE, model.shared.intercepts[column]
     elif view == "own" and isinstance(model.own, TermsetFit):
         own, weights = model.own.views[column], model.own.weights[column]
+        terms = own.selection.terms_of("terms")[:, 0]
         vector, cells = own.occurrences(Frequencies.of(counts, model.settings))
         for cell, value in zip(cells, vector.data * weights[vector.indices], strict=True):
-            yield *_name_cell(own, model.vocabulary, cell), value
+            kind, feature = _name_cell(own, model.vocabulary, cell)
+            yield kind, spellings["terms"][terms[cell]] if kind == "term" else feature, value
         yield *_BASELINE, weights[-1]
     elif view == "own":
         yield "neighbours", "votes of the nearest training documents", score

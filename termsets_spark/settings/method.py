@@ -47,7 +47,7 @@ class TextSettings(Section):
 class TermSettings(Section):
     """Each label's own terms."""
 
-    count: Count = 5000
+    count: Count = 3000
     measure: Measure = "chi2"
     frequency: Literal["raw", "sublinear"] = "sublinear"
     weight: Annotated[str, _named_or_formula(*TERM_WEIGHTS)] = "rf"
@@ -56,11 +56,11 @@ class TermSettings(Section):
 class TermsetSettings(Section):
     """Each label's termsets."""
 
-    pairs: Count = 500
+    pairs: Count = 200
     triples: Count = 0
     quads: Count = 0
     bigrams: Count = 0
-    pool: Count = 5000
+    pool: Count = 1000
     beam: Count = Field(default=100, ge=1)
     min_support: int = Field(default=3, ge=1)
     support: Members = "any"
@@ -79,10 +79,10 @@ class SharedSettings(Section):
     """The view that all labels share. Each family of features is scaled to the length given."""
 
     enabled: bool = True
-    terms: Length = 0.7
+    terms: Length = 0.9
     lead: Length = 0.5
     bigrams: Length = 0.7
-    words: Length = 0.6
+    words: Literal["auto"] | Length = "auto"
     prefixes: Length = 0.5
     focus: Literal["auto"] | Length = "auto"
     weight: Annotated[str, _named_or_formula("tfidf")] = "tfidf"
@@ -91,7 +91,8 @@ class SharedSettings(Section):
     def lengths(self) -> dict[str, float]:
         """The families in use."""
         families = ("terms", "lead", "bigrams", "words", "prefixes") if self.enabled else ()
-        return {name: getattr(self, name) for name in families if getattr(self, name)}
+        lengths = {name: getattr(self, name) for name in families}
+        return {name: length for name, length in lengths.items() if length not in (0, "auto")}
 
 
 class ClassifierSettings(Section):
@@ -100,6 +101,7 @@ class ClassifierSettings(Section):
     kind: Literal["svm", "linearsvc", "knn"] = "svm"
     cost: Literal["svmlight"] | Annotated[float, Field(gt=0, le=1e6)] = 0.5
     loss: Literal["squared_hinge", "hinge"] = "squared_hinge"
+    rounds: int = Field(default=2, ge=1, le=10_000)
     neighbours: int = Field(default=5, ge=1, le=1000)
 
 

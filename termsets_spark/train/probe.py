@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -28,45 +30,56 @@ _TOKENS = 300_000
 _FEWEST, _MOST = 500, 6000
 _LABELS = 32
 _FOLDS = Folds(3, 3)
-# Keeping stop words slows everything down, so it has to earn its place.
-_WORTH_THE_TIME = 0.003
+# The richer analysis doubles the time of everything after it. From this many tokens on, it must
+# gain this much to be chosen; below, proportionally less.
+_COSTLY_TOKENS, _WORTH_THE_TIME = 2_000_000, 0.0075
+_PLAIN_VIEW = {"shared.enabled": True, "shared.weight": "tfidf", "classifier.kind": "svm"}
 
 
 def settle(tokens: Shards[Tokens], census: Census, settings: Settings) -> Settings:
-    """The settings with `shared.focus` and `text.stop_words` decided."""
-    english, tfidf = settings.text.language == "english", settings.shared.weight == "tfidf"
-    stop_lists = [settings.text.stop_words]
-    if stop_lists == ["auto"]:
-        stop_lists = ["smart", "none"] if english else ["none"]
-    focuses = [settings.shared.focus]
-    if focuses == ["auto"]:
-        focuses = (
-            [0.0, 0.5] if tfidf and settings.shared.lengths and len(census.labels) > 1 else [0.0]
-        )
-    chosen = {"text.stop_words": stop_lists[0], "shared.focus": focuses[0]}
-    if len(stop_lists) * len(focuses) == 1:
-        return resolve(settings, chosen)
+    """The settings with `text.stop_words`, `shared.words` and `shared.focus` decided."""
+    analyses, focuses = _analyses(settings), _focuses(settings, census)
+    if len(analyses) * len(focuses) == 1:
+        return resolve(settings, analyses[0] | {"shared.focus": focuses[0]})
     with stage("Choosing settings by validation"):
-        sample, labels = _sample(tokens, census, Budget.of(settings))
-        judge = settings if settings.shared.lengths and tfidf else resolve(settings, _USUAL_VIEW)
+        budget = Budget.of(settings)
+        sample, common = _sample(tokens, census, budget)
 
-        def merits(stop_list: str) -> list[float]:
-            corpus = Corpus.of(sample, labels, resolve(judge, {"text.stop_words": stop_list}))
-            return (
-                _merits(corpus, focuses) if len(corpus.vocabulary.terms) else [-1.0] * len(focuses)
-            )
+        def merits(analysis: dict[str, Any]) -> list[float]:
+            corpus = Corpus.of(sample, common, resolve(settings, analysis | _PLAIN_VIEW))
+            usable = len(corpus.vocabulary.terms) and corpus.settings.shared.lengths
+            return _merits(corpus, focuses) if usable else [-1.0] * len(focuses)
 
-        table = np.array(list(thread_map(merits, stop_lists, Budget.of(settings).threads)))
-    table[1:] -= _WORTH_THE_TIME
+        table = np.array(list(thread_map(merits, analyses, budget.threads)))
+    log.debug("  merits by analysis and focus: %s", table.round(4).tolist())
+    table[1:] -= _WORTH_THE_TIME * min(census.tokens / _COSTLY_TOKENS, 1)
     row, column = np.unravel_index(table.argmax(), table.shape)
-    chosen = {"text.stop_words": stop_lists[row], "shared.focus": focuses[column]}
+    chosen = analyses[row] | {"shared.focus": focuses[column]}
     log.info("  %s", ", ".join(f"{name}={value}" for name, value in chosen.items()))
     return resolve(settings, chosen)
 
 
-_USUAL_VIEW = {
-    "shared.enabled": True, "shared.terms": 1, "shared.weight": "tfidf", "classifier.kind": "svm",
-}  # fmt: skip
+def _analyses(settings: Settings) -> list[dict[str, Any]]:
+    """One for topics and, if it differs, one for style, which keeps stop words and endings."""
+    text, shared = settings.text, settings.shared
+    stop_lists = ["smart" if text.language == "english" else "none", "none"]
+    words: list[Any] = [0, 0.6 if shared.enabled and text.stemmer != "none" else 0]
+    lean, rich = (
+        {
+            "text.stop_words": stop_lists[at] if text.stop_words == "auto" else text.stop_words,
+            "shared.words": words[at] if shared.words == "auto" else shared.words,
+        }
+        for at in (0, 1)
+    )
+    return [lean] if lean == rich else [lean, rich]
+
+
+def _focuses(settings: Settings, census: Census) -> list[float]:
+    shared = settings.shared
+    if shared.focus != "auto":
+        return [shared.focus]
+    applies = shared.lengths and shared.weight == "tfidf" and len(census.labels) > 1
+    return [0.0, 0.5] if applies else [0.0]
 
 
 def _sample(
@@ -84,11 +97,11 @@ def _sample(
 
     pieces = tokens.map(lowest).reduce(list.__add__) or [next(iter(tokens)).labelled()]
     common = sorted(census.names, key=lambda name: -census.labels[name])[:_LABELS]
-    labels = type(census.labels)({name: census.labels[name] for name in common})
+    labels = Counter({name: census.labels[name] for name in common})
     return LocalEngine(1).shards(pieces), dataclasses.replace(census, labels=labels)
 
 
-def _merits(corpus: Corpus, focuses: list) -> list[float]:
+def _merits(corpus: Corpus, focuses: list[float]) -> list[float]:
     block = Block.stack(list(corpus.blocks))
     truth, fold_of = block.labels.toarray(), _FOLDS.of(block.keys)
     tallies = Tallies.of(range(truth.shape[1]), _FOLDS, block)
@@ -103,7 +116,7 @@ def _merits(corpus: Corpus, focuses: list) -> list[float]:
             vectors = statistics.view().vectors(block.counts)
             duals = np.zeros(truth.shape, np.float32)
             problems = [Problem(vectors, truth, np.flatnonzero(fold_of != fold), duals)]
-            weights = fit_svms(problems.copy, (vectors.shape[1], truth.shape[1]), 0.5, rounds=1)
+            weights = fit_svms(problems.copy, (vectors.shape[1], truth.shape[1]), 0.5, rounds=2)
             scores[fold_of == fold] = vectors[fold_of == fold] @ weights[:-1] + weights[-1]
         merits.append(_merit(scores, truth))
     return merits
