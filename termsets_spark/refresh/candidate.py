@@ -10,7 +10,7 @@ from termsets_spark.corpus.resolve import Loaded, resolve
 from termsets_spark.corpus.write import check_output
 from termsets_spark.engine import Engine, LocalEngine
 from termsets_spark.errors import UserError
-from termsets_spark.model.batch import evaluate
+from termsets_spark.model.assessment import evaluate
 from termsets_spark.progress import log, stage
 from termsets_spark.refresh import gate, holdout
 from termsets_spark.refresh.cache import Cache

@@ -15,6 +15,6 @@ class RefreshSettings(Section):
     # How much it may lose because labels have come or gone, or are harder to predict.
     label_tolerance: float = Field(default=0.15, ge=0, le=1)
     # A loss counts if it recurs in this share of resamples of the documents; 0 counts every loss.
-    confidence: float = Field(default=0.975, ge=0, le=1)
+    confidence: float = Field(default=0.995, ge=0, le=1)
     # How many versions a promotion leaves in the store.
     keep: int = Field(default=10, ge=1)

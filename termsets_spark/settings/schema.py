@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import ByteSize, Field, field_validator, model_validator
 
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.settings.evolve import EvolveSettings
 from termsets_spark.settings.method import (
     ClassifierSettings,
     DecisionSettings,
@@ -13,6 +14,7 @@ from termsets_spark.settings.method import (
     TermSettings,
     TextSettings,
 )
+from termsets_spark.settings.refresh import RefreshSettings
 from termsets_spark.settings.section import Section
 
 
@@ -49,6 +51,8 @@ class Settings(Section):
     classifier: ClassifierSettings = Field(default_factory=ClassifierSettings)
     decision: DecisionSettings = Field(default_factory=DecisionSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
+    refresh: RefreshSettings = Field(default_factory=RefreshSettings)
+    evolve: EvolveSettings = Field(default_factory=EvolveSettings)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

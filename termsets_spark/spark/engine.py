@@ -7,6 +7,8 @@ import itertools
 import math
 import operator
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from py4j.protocol import Py4JJavaError
-from pyspark import RDD, Broadcast, SparkContext, SparkFiles, StorageLevel, cloudpickle
+from pyspark import RDD, Broadcast, SparkContext, SparkFiles, StorageLevel, TaskContext, cloudpickle
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
 from termsets_spark.engine import Shards
@@ -29,6 +31,9 @@ Step = Callable[[Any], Iterable[Any]]
 _AT_ONCE = 8
 _ITEMS_A_PARTITION = 4
 _INLINE_BYTES = 256 << 10
+_NO_ENVIRONMENT = re.compile(
+    r"Cannot run program.*|No module named .*|python[0-9.]*: not found|\[PYTHON_VERSION_MISMATCH.*"
+)
 _MISTAKE = re.compile(r"termsets-user-error:([0-9a-f]*):")
 
 
@@ -52,9 +57,15 @@ class SparkEngine:
     def share(self, file: Path) -> Callable[[], Path]:
         if not self.remote:
             return lambda: file
-        self.context().addFile(str(file))
-        # The driver keeps reading its own copy.
-        return lambda: file if file.exists() else Path(SparkFiles.get(file.name))
+        # Every executor that joins later fetches the file, so it must last as long as the context.
+        context = self.context()
+        lasting = Path(tempfile.mkdtemp(dir=SparkFiles.getRootDirectory())) / file.name
+        try:
+            lasting.hardlink_to(file)
+        except OSError:
+            shutil.copyfile(file, lasting)
+        context.addFile(str(lasting))
+        return lambda: Path(SparkFiles.get(file.name)) if TaskContext.get() else file
 
 
 @dataclass(frozen=True)
@@ -198,4 +209,9 @@ def _user_errors() -> Iterator[None]:
     except Py4JJavaError as error:
         if marked := _MISTAKE.search(str(error)):
             raise UserError(bytes.fromhex(marked[1]).decode()) from None
+        if missing := _NO_ENVIRONMENT.search(str(error)):
+            raise UserError(
+                f"The executors cannot run termsets-spark: {missing[0]}\n"
+                "Send them an environment from scripts/pack, as docs/clusters.md shows."
+            ) from None
         raise

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -46,6 +47,7 @@ _ONE_MACHINE = {
 @contextmanager
 def spark_engine(master: str | None) -> Iterator[SparkEngine]:
     """An engine whose JVM starts in the background, while the caller imports what it needs."""
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # We use none.
     # A socket's path must be short, which one under TMPDIR need not be.
     sockets = tempfile.TemporaryDirectory(
         prefix="termsets-", dir="/tmp", ignore_cleanup_errors=True
