@@ -16,3 +16,17 @@ def stage(name: str) -> Iterator[None]:
     yield
     seconds = time.perf_counter() - start
     log.debug("%s took %.2f s", name, seconds, extra={"stage": name, "seconds": seconds})
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the stages of many small training runs, but not their warnings."""
+
+    def is_warning(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    log.addFilter(is_warning)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_warning)

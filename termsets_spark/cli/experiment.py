@@ -49,10 +49,10 @@ def experiment(
         check_output(str(out / "labels.csv"), source)
     with engine_for(master, corpus, test) as engine:
         from termsets_spark.experiment.bench import Bench
+        from termsets_spark.experiment.report import results_table, write_report
         from termsets_spark.experiment.run import run_experiments
         from termsets_spark.experiment.split import Split
         from termsets_spark.experiment.tables import write_tables
-        from termsets_spark.report.experiment import results_table, write_report
 
         def read(reading: CorpusSettings, digits: bool) -> Split:
             training = read_tokens(engine, corpus, reading, "train", digits)

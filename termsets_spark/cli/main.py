@@ -9,9 +9,12 @@ import typer
 
 from termsets_spark.cli.convert import convert
 from termsets_spark.cli.evaluate import evaluate
+from termsets_spark.cli.evolve import evolve
+from termsets_spark.cli.experiment import experiment
 from termsets_spark.cli.explain import explain
 from termsets_spark.cli.mine import mine
 from termsets_spark.cli.predict import predict
+from termsets_spark.cli.refresh import prune, refresh, rollback, versions
 from termsets_spark.cli.train import train
 from termsets_spark.errors import UserError
 from termsets_spark.progress import log
@@ -24,7 +27,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train, predict, evaluate, explain, mine, convert):
+for command in (
+    train,
+    predict,
+    evaluate,
+    explain,
+    mine,
+    convert,
+    refresh,
+    versions,
+    rollback,
+    prune,
+    experiment,
+    evolve,
+):
     app.command()(command)
 
 

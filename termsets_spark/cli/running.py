@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from termsets_spark.errors import UserError
 from termsets_spark.machine import submitted
 from termsets_spark.progress import log, stage
 
@@ -62,6 +63,8 @@ def read(
         log.info("  %s: %s", reason, f"{count:,}")
     if loaded.rejects:
         log.warning("Bad records were written to %s", loaded.rejects)
+    if labelled and loaded.unlabelled == loaded.documents:
+        raise UserError(f"None of the {loaded.documents:,} documents in {source} has known labels.")
     return loaded
 
 
@@ -73,10 +76,6 @@ def read_tokens(
     digits: bool,
 ) -> Loaded[Tokens]:
     """Load a labelled corpus as tokens."""
-    from termsets_spark.errors import UserError
     from termsets_spark.text.tokens import tokenise
 
-    loaded = read(engine, source, settings, half, partial(tokenise, digits=digits), labelled=True)
-    if loaded.unlabelled == loaded.documents:
-        raise UserError(f"None of the {loaded.documents:,} documents in {source} has known labels.")
-    return loaded
+    return read(engine, source, settings, half, partial(tokenise, digits=digits), labelled=True)

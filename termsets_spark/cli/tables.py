@@ -4,6 +4,13 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+_EXTRAS = {
+    "accuracy": "accuracy",
+    "calibration_error": "calibration error",
+    "macro_bep": "macro break-even point",
+    "micro_bep": "micro break-even point",
+}
+
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
@@ -42,6 +49,6 @@ def print_scores(summary: dict[str, Any], as_json: bool) -> None:
     rows.insert(-2, ("",) * 5)
     print_table(("label", "precision", "recall", "F1", "documents"), rows)
     print(f"\ndocuments: {summary['documents']:,}")
-    for name in ("accuracy", "calibration_error"):
-        if name in summary:
-            print(f"{name.replace('_', ' ')}: {100 * summary[name]:.2f}")
+    for key, name in _EXTRAS.items():
+        if key in summary:
+            print(f"{name}: {100 * summary[key]:.2f}")

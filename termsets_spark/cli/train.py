@@ -22,7 +22,7 @@ def train(
     reading, digits = settings.corpus, settings.text.digits
     with engine_for(master, corpus, test) as engine:
         from termsets_spark.arrays import warm_up
-        from termsets_spark.model.batch import evaluate
+        from termsets_spark.model.assessment import evaluate
         from termsets_spark.model.storage import check_destination
         from termsets_spark.train import job
 

@@ -29,7 +29,7 @@ def write(shards: Shards[pa.Table], out: str, schema: pa.Schema) -> int:
     """Write tables of `schema` in order, and return the number of rows."""
     place = absolute(out).rstrip("/")
     tables = shards.map(lambda table: table.select(schema.names).cast(schema))
-    with _writing(out):
+    with writing(out):
         _check_kind(out, place)
         if out.endswith("/"):
             return folder.write_folder(tables, place, schema)
@@ -44,6 +44,12 @@ def write(shards: Shards[pa.Table], out: str, schema: pa.Schema) -> int:
                 return _write_encoded(tables, text, _csv_table)
 
 
+def write_file(out: str | Path, content: bytes) -> None:
+    """Replace a file in one step, so that an interruption leaves the old one."""
+    with writing(str(out)), _replacing(absolute(str(out))) as stream:
+        stream.write(content)
+
+
 def check_output(out: str, source: str) -> None:
     """Refuse now what `write` would refuse after the work, and an output that is input."""
     place = absolute(out).rstrip("/")
@@ -56,7 +62,7 @@ def check_output(out: str, source: str) -> None:
         file = _real(f"{root}/{name}") if len(names) == 1 else f"{real_root}/{name}"
         if file == target or file.startswith(f"{target}/"):
             raise UserError(f"Writing {out} would overwrite the input. Choose another place.")
-    with _writing(out):
+    with writing(out):
         _check_kind(out, place)
         system, probe = _beside(place)
         system.open_output_stream(probe).close()
@@ -82,7 +88,8 @@ def _check_kind(out: str, place: str) -> None:
 
 
 @contextmanager
-def _writing(out: str) -> Iterator[None]:
+def writing(out: str) -> Iterator[None]:
+    """Report a failure to write as the user's to mend."""
     try:
         yield
     except (OSError, pa.ArrowInvalid) as error:

@@ -12,11 +12,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from termsets_spark.corpus.write import write_file
 from termsets_spark.errors import UserError
 from termsets_spark.evolve.search import Generation, Scored, Search
 from termsets_spark.model.storage import check_destination
 from termsets_spark.progress import log
-from termsets_spark.report.page import write_file
 from termsets_spark.settings.formula import parse_formula
 from termsets_spark.settings.schema import Settings
 from termsets_spark.text.block import Block

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +18,8 @@ from termsets_spark.evolve.sample import deal, gather, subset
 from termsets_spark.evolve.schemes import BASELINES, EVOLVED, SEEDS
 from termsets_spark.evolve.search import Scored, Search, finalists, next_generation, ranked
 from termsets_spark.evolve.setting import changes, most_frequent, terms_only, weighted_model
-from termsets_spark.model.batch import evaluate
-from termsets_spark.progress import log, stage
+from termsets_spark.model.assessment import evaluate
+from termsets_spark.progress import log, quietly, stage
 from termsets_spark.settings.formula import Formula
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
@@ -52,10 +50,10 @@ def evolve(
         with stage(f"Scoring {len(candidates)} finalists on fresh folds"):
             final = ranked(_validate(engine, sample, corpus.settings, candidates), settings.evolve)
         winner = final[0].formula
-        with stage(f"Training with {winner}"), _quietly():
+        with stage(f"Training with {winner}"), quietly():
             model = weighted_model(engine, corpus, winner)
         schemes = {EVOLVED: winner, **BASELINES}
-        with stage("Comparing with the standard schemes"), _quietly():
+        with stage("Comparing with the standard schemes"), quietly():
             frequent = most_frequent(corpus, FREQUENT)
             few = _validate(engine, gather(frequent), corpus.settings, [*schemes.values()])
             comparison = {
@@ -139,17 +137,3 @@ def _compare(
             row |= {f"test_{mean}": scores[mean] for mean in ("macro_f1", "micro_f1")}
         rows.append(row)
     return rows
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Hide the stages of the many small training runs."""
-
-    def is_warning(record: logging.LogRecord) -> bool:
-        return record.levelno >= logging.WARNING
-
-    log.addFilter(is_warning)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_warning)

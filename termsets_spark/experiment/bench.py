@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -14,15 +13,14 @@ from typing import Any
 
 import orjson
 
+from termsets_spark.corpus.write import write_file
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.experiment.members import member_statistics, top_termsets
 from termsets_spark.experiment.sharing import counting_key, grouped, nearby, train_each
 from termsets_spark.experiment.split import Split
-from termsets_spark.model.batch import judged_labels
+from termsets_spark.model.assessment import Assessment, judged_labels
 from termsets_spark.model.model import Model
-from termsets_spark.progress import log
-from termsets_spark.report.assessment import Assessment
-from termsets_spark.report.page import write_file
+from termsets_spark.progress import log, quietly
 from termsets_spark.settings.schema import Settings
 from termsets_spark.text.block import Block
 from termsets_spark.text.tokens import Tokens
@@ -48,7 +46,7 @@ class Bench:
         results = {file: result for file in set(files.values()) if (result := _read(file))}
         missing = {file: settings for settings, file in files.items() if file not in results}
         log.info("Cells to fit: %d; already done: %d", len(missing), len(results))
-        with _quiet():
+        with quietly():
             settled = {file: settle(split.train, split.census, s) for file, s in missing.items()}
         for settings, result in self._run(split, list(dict.fromkeys(settled.values()))):
             for file in [file for file in settled if settled[file] == settings]:
@@ -71,7 +69,7 @@ class Bench:
             corpus.check()
             models, test = train_each(self.engine, corpus, group), None
             for _ in group:
-                with _quiet():
+                with quietly():
                     settings, model = next(models)
                 labels = judged_labels(model, split.test_census.labels)
                 if test is None:
@@ -122,17 +120,3 @@ def _code() -> str:
     """A digest of the package's source, since an upgrade may change any figure."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hundreds of cells should not each announce the stages of training."""
-
-    def wanted(record: logging.LogRecord) -> bool:
-        return record.levelno != logging.INFO
-
-    log.addFilter(wanted)
-    try:
-        yield
-    finally:
-        log.removeFilter(wanted)

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from termsets_spark.arrays import Array
-from termsets_spark.engine import Shards
-from termsets_spark.errors import UserError
-from termsets_spark.learn.metrics import Outcomes
 from termsets_spark.model.model import Model, ranked
-from termsets_spark.text.block import label_matrix
 from termsets_spark.text.tokens import Tokens, tokenise
 
 PREDICTIONS = pa.schema(
@@ -55,30 +50,3 @@ def score_tokens(model: Model, tokens: Tokens) -> Iterator[tuple[Tokens, Array]]
             else tokens.take(range(first, min(first + step, len(tokens))))
         )
         yield run, model.score_counts(model.count(run))
-
-
-def judged_labels(model: Model, found: Iterable[str]) -> tuple[str, ...]:
-    """The model's labels, and then those that it lacks and so must miss.
-
-    A model that was limited to the most frequent labels is judged on those alone.
-    """
-    others = () if model.settings.corpus.top_labels else sorted(set(found) - set(model.labels))
-    return (*model.labels, *others)
-
-
-def outcomes_of(model: Model, labels: Sequence[str], tokens: Tokens) -> Iterator[Outcomes]:
-    """Compare predictions with the truth, over `judged_labels`, wherever the truth is known."""
-    for run, scores in score_tokens(model, tokens.labelled()):
-        chosen = np.pad(model.rule.decide(scores), ((0, 0), (0, len(labels) - len(model.labels))))
-        truth = label_matrix(run.labels, labels).toarray()
-        yield Outcomes.of(truth, chosen, scores if model.calibration else None)
-
-
-def evaluate(model: Model, tokens: Shards[Tokens], found: Iterable[str] = ()) -> dict[str, Any]:
-    """The summary of a model's outcomes on documents among which these labels were found."""
-    labels = judged_labels(model, found)
-    batches = tokens.map(lambda batch: list(outcomes_of(model, labels, batch)))
-    outcomes = batches.flat_map(iter).reduce(Outcomes.__add__)
-    if outcomes is None:
-        raise UserError("None of the documents has known labels, so there is nothing to score.")
-    return outcomes.summary(labels)

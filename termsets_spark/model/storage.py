@@ -52,7 +52,7 @@ def save(model: Model, folder: Path) -> None:
 
     check_destination(folder)
     files = _serialise(model)
-    replacing = (folder / MANIFEST).exists()
+    replacing = folder.is_dir() and any(folder.iterdir())
     draft = (folder if replacing else folder.resolve().parent) / f".termsets-{uuid.uuid4().hex}"
     try:
         draft.mkdir(parents=True)

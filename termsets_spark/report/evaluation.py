@@ -9,8 +9,8 @@ from typing import Any
 from markupsafe import Markup
 
 from termsets_spark.arrays import best_first
+from termsets_spark.model.assessment import Assessment
 from termsets_spark.model.model import Model
-from termsets_spark.report.assessment import Assessment
 from termsets_spark.report.page import percent, write_page
 from termsets_spark.report.plots import Line, line_plot, precision_recall
 from termsets_spark.report.review import Mistake, Review

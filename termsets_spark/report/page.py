@@ -7,8 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from termsets_spark.corpus.storage import absolute, find, reading
-from termsets_spark.corpus.write import _replacing, _writing
+from termsets_spark.corpus.storage import find, reading
+from termsets_spark.corpus.write import write_file, writing
 from termsets_spark.errors import UserError
 
 
@@ -23,7 +23,7 @@ def check_page(out: Path, *sources: str) -> None:
             root, names = find(source)
         if any(Path(root, name).resolve() == out.resolve() for name in names if out.name in name):
             raise UserError(f"Writing {out} would overwrite the input. Choose another place.")
-    with _writing(str(out)):
+    with writing(str(out)):
         out.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out.parent).close()
 
@@ -31,12 +31,6 @@ def check_page(out: Path, *sources: str) -> None:
 def write_page(out: str | Path, template: str, **values: Any) -> None:
     """Write a template of `templates/`, filled in, whole or not at all."""
     write_file(out, render(template, **values).encode(errors="replace"))
-
-
-def write_file(out: str | Path, content: bytes) -> None:
-    """Replace a file in one step, so that an interruption leaves the old one."""
-    with _writing(str(out)), _replacing(absolute(str(out))) as stream:
-        stream.write(content)
 
 
 def percent(rate: float | None) -> str:

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from termsets_spark.arrays import Array, best_first
+from termsets_spark.engine import Shards
+from termsets_spark.model.assessment import Assessment, added, judge
 from termsets_spark.model.model import Model
-from termsets_spark.report.assessment import Assessment, added, judge
 from termsets_spark.text.tokens import tokenise
 
 WORST = 10
@@ -48,10 +49,16 @@ class Review:
         )
 
 
-def review(model: Model, labels: Sequence[str], records: pa.Table) -> list[Review]:
-    """One review of a batch, or none if it has no labelled document."""
-    known = records.filter(records["labels"].is_valid())
-    return added(_runs(model, labels, known)) if len(known) else []
+def review(model: Model, labels: Sequence[str], records: Shards[pa.Table]) -> Review:
+    """Review the labelled documents, of which there must be some."""
+
+    def of_batch(table: pa.Table) -> list[Review]:
+        known = table.filter(table["labels"].is_valid())
+        return added(_runs(model, labels, known)) if len(known) else []
+
+    total = records.map(of_batch).flat_map(iter).reduce(Review.__add__)
+    assert total is not None
+    return total
 
 
 def _runs(model: Model, labels: Sequence[str], records: pa.Table) -> Iterator[Review]:

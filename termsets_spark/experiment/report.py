@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markupsafe import Markup
 
+from termsets_spark.experiment.run import Findings, Row
 from termsets_spark.report.page import percent, write_page
 from termsets_spark.report.plots import Line, line_plot, precision_recall
-
-if TYPE_CHECKING:
-    from termsets_spark.experiment.run import Findings, Row
 
 Table = tuple[list[str], list[list[str]]]
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from termsets_spark.arrays import Array
+from termsets_spark.engine import Shards
+from termsets_spark.errors import UserError
 from termsets_spark.learn.comparison import Ranking
 from termsets_spark.learn.metrics import Outcomes
 from termsets_spark.model.batch import score_tokens
@@ -48,15 +50,31 @@ class Assessment:
         }
 
 
+def judged_labels(model: Model, found: Iterable[str]) -> tuple[str, ...]:
+    """The model's labels, and then those that it lacks and so must miss.
+
+    A model that was limited to the most frequent labels is judged on those alone.
+    """
+    others = () if model.settings.corpus.top_labels else sorted(set(found) - set(model.labels))
+    return (*model.labels, *others)
+
+
+def evaluate(model: Model, tokens: Shards[Tokens], found: Iterable[str] = ()) -> dict[str, Any]:
+    """The summary of a model's outcomes on documents among which these labels were found."""
+    labels = judged_labels(model, found)
+    batches = tokens.map(
+        lambda batch: added(Assessment.of(model, *run) for run in judge(model, labels, batch))
+    )
+    total = batches.flat_map(iter).reduce(Assessment.__add__)
+    if total is None:
+        raise UserError("None of the documents has known labels, so there is nothing to score.")
+    return total.summary(labels)
+
+
 def judge(model: Model, labels: Sequence[str], tokens: Tokens) -> Iterator[tuple[Array, Array]]:
     """The truth and the scores of one run of the labelled documents after another."""
     for run, scores in score_tokens(model, tokens.labelled()):
         yield label_matrix(run.labels, labels).toarray(), scores
-
-
-def assess(model: Model, labels: Sequence[str], tokens: Tokens) -> list[Assessment]:
-    """One assessment of a batch, or none if it has no labelled document."""
-    return added(Assessment.of(model, *run) for run in judge(model, labels, tokens))
 
 
 def added(runs: Iterator[Any]) -> list[Any]:
