@@ -29,7 +29,9 @@ def documents(count=240, seed=0, multi=False, noise=0.15):
         labels = sorted(draw.sample(list(TOPICS), draw.choice([0, 1, 1, 1, 2]) if multi else 1))
         words = draw.choices(FILLER.split(), k=draw.randint(6, 20))
         for label in labels:
-            pools = (everything if draw.random() < noise else TOPICS[label].split() for _ in range(5))
+            pools = (
+                everything if draw.random() < noise else TOPICS[label].split() for _ in range(5)
+            )
             words += map(draw.choice, pools)
         draw.shuffle(words)
         title, text = " ".join(words[:3]), " ".join(words[3:])

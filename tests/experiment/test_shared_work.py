@@ -12,7 +12,7 @@ from termsets_spark.experiment.bench import Bench
 from termsets_spark.experiment.plan import Experiment
 from termsets_spark.experiment.run import run_experiments
 from termsets_spark.experiment.split import Split
-from termsets_spark.model.batch import evaluate
+from termsets_spark.model.assessment import evaluate
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.termsets.mining import Miner
 

@@ -1,0 +1,122 @@
+import itertools
+import re
+import unicodedata
+from collections import Counter
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from termsets_spark.engine import LocalEngine
+from termsets_spark.settings.method import TextSettings
+from termsets_spark.text.analyser import analyse
+from termsets_spark.text.counts import count_features
+from termsets_spark.text.keys import text_keys
+from termsets_spark.text.lexicon import frequent_words, learn_vocabulary
+from termsets_spark.text.tokens import tokenise_texts
+
+
+def tokens_of(*texts, digits=True):
+    return tokenise_texts(pa.array(texts, pa.string()), digits)
+
+
+def words_of(tokens):
+    words = tokens.words.take(tokens.stream).to_pylist()
+    return [words[start:stop] for start, stop in itertools.pairwise(tokens.starts)]
+
+
+def test_the_stemmer_is_porters(data):
+    words, stems = (
+        (data / "porter" / name).read_text().split() for name in ("voc.txt", "output.txt")
+    )
+    assert analyse(words, TextSettings(stemmer="nltk", stop_words="none")) == stems
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.text("abAB12 .,-'\n\téÉñ—«яЯ\0", max_size=30), max_size=6), st.booleans())
+def test_words_are_runs_of_letters(texts, digits):
+    pattern = r"[^\W_]+" if digits else r"[^\W\d_]+"
+    expected = [re.findall(pattern, text.lower()) for text in texts]
+    assert words_of(tokens_of(*texts, digits=digits)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (unicodedata.normalize("NFD", "Café naïve"), ["café", "naïve"]),
+        ("ﬁne STRAẞE co\u00adoperate", ["fine", "strasse", "cooperate"]),
+        ("東京都。ok", ["東", "東京", "京", "京都", "都", "ok"]),
+        ("แมว", ["แ", "แม", "ม", "มว", "ว"]),
+        ("हिन्दी भाषा", ["हिन्दी", "भाषा"]),
+        ("good👍👍", ["good", "👍", "👍"]),
+    ],
+)
+def test_other_scripts(text, words):
+    assert words_of(tokens_of(text)) == [words]
+
+
+@pytest.mark.parametrize("stemmer", ["snowball", "nltk"])
+def test_languages(stemmer):
+    english, german = (
+        TextSettings(stemmer=stemmer, language=name) for name in ("english", "German")
+    )
+    assert analyse(["the", "don", "won", "running"], english) == [None, None, "won", "run"]
+    assert analyse(["the", "häuser", "haus"], german) == ["the", "haus", "haus"]
+
+
+@pytest.mark.parametrize(
+    ("text", "lead"),
+    [
+        ("A title. With a stop\nThe body", 5),
+        ("\n\nOne two three. Four five", 3),
+        ("word " * 60 + "\nmore", 12),
+        ("two words", 2),
+        ("—\n", 0),
+    ],
+)
+def test_the_lead_is_a_short_first_line_or_sentence(text, lead):
+    assert tokens_of(text).leads.tolist() == [lead]
+
+
+def test_keys_depend_on_words_alone():
+    alone, among = (
+        text_keys(tokens_of("One two")),
+        text_keys(tokens_of("two one", "é", "one, TWO!")),
+    )
+    assert alone[0] == among[2] != among[0]
+
+
+def test_counts_of_every_family():
+    text = "Heart attacks\nheart attack of the hearts; heart attack risk"
+    tokens = tokens_of(text, "", "risk heart")
+    shards = LocalEngine().shards([tokens])
+    vocabulary = learn_vocabulary(shards, frequent_words(shards, 99), TextSettings(), 99)
+    counts = count_features(tokens, vocabulary, ["terms", "lead", "bigrams", "words", "prefixes"])
+    first = {
+        family: {vocabulary.name(family, at): n for at, n in enumerate(matrix.toarray()[0]) if n}
+        for family, matrix in counts.items()
+    }
+    assert first == {
+        "terms": {"heart": 6, "attack": 5, "risk": 1},
+        "lead": {"heart": 1, "attack": 1},
+        "bigrams": {"heart attack": 5},
+        "words": {"heart": 5, "attacks": 3, "attack": 2, "of": 1, "the": 1, "hearts": 1, "risk": 1},
+        "prefixes": {"heart-": 6, "attac-": 5},
+    }
+    unseen = count_features(tokens_of("attacking hearty zebras"), vocabulary, ["terms", "prefixes"])
+    assert (unseen["terms"].nnz, unseen["prefixes"].nnz) == (1, 2)
+
+
+def test_bigrams_span_no_stop_word_title_or_document():
+    shards = LocalEngine().shards([tokens_of(*["red\nfox of wood"] * 3)])
+    assert not len(learn_vocabulary(shards, frequent_words(shards, 9), TextSettings(), 9).bigrams)
+
+
+def test_a_capped_vocabulary_on_spark_keeps_the_most_frequent_words(spark):
+    texts = [" ".join(f"w{n * n % (7 + at)}" for n in range(40)) for at in range(30)]
+    counts = Counter(" ".join(texts).split())
+    shards = spark.shards([tokens_of(*texts[at::5]) for at in range(5)])
+    assert (
+        frequent_words(shards, 12).to_pylist() == sorted(counts, key=lambda w: (-counts[w], w))[:12]
+    )
