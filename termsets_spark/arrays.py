@@ -1,6 +1,6 @@
 """Array types and helpers that every layer uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numba
@@ -87,6 +87,30 @@ def _scale(
             factor = np.float32(length / np.sqrt(squares))
             for entry in entries:
                 values[entry] *= factor if first <= columns[entry] < last else np.float32(1)
+
+
+def side_by_side(parts: Sequence[csr_array]) -> csr_array:
+    """`sparse.hstack` in one pass, which lets other threads run."""
+    if len(parts) == 1:
+        return parts[0]
+    starts = np.sum([part.indptr for part in parts], axis=0)
+    columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], parts[0].dtype)
+    ends, width = starts[:-1].copy(), 0
+    for part in parts:
+        _append(part.indptr, part.indices, part.data, width, ends, columns, values)
+        width += part.shape[1]
+    return sparse_rows(starts, columns, values, width)
+
+
+@kernel
+def _append(
+    starts: Array, own: Array, data: Array, shift: int, ends: Array, columns: Array, values: Array
+) -> None:
+    for row in range(len(ends)):
+        first, end = np.uint64(starts[row]), np.uint64(ends[row])
+        for step in range(np.uint64(starts[row + 1] - starts[row])):
+            columns[end + step], values[end + step] = own[first + step] + shift, data[first + step]
+        ends[row] += starts[row + 1] - starts[row]
 
 
 def warm_up() -> None:

@@ -75,7 +75,10 @@ class Engine(Protocol):
 
 def thread_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """An ordered `map` on threads that never runs far ahead of its consumer."""
-    if threads == 1:
+    rest = iter(items)
+    first = list(itertools.islice(rest, min(threads, 2)))
+    items = itertools.chain(first, rest)
+    if len(first) < 2:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:

@@ -6,7 +6,7 @@ Each tunes on the training file alone, and all are scored by the same code.
 import argparse
 import json
 import os
-import re
+import string
 import sys
 import tempfile
 import time
@@ -75,11 +75,11 @@ def fast_text(texts: list[str], truth: np.ndarray, names: list[str], bigrams: bo
     """The epochs, word n-grams and cut are chosen on a fifth of the training documents."""
     import fasttext
 
-    words = re.compile(r"\w+")
+    spaces = bytes.maketrans(string.punctuation.encode() + b"\n", b" " * 33)
     single = (truth.sum(axis=1) == 1).all()
 
     def clean(batch: list[str]) -> list[str]:
-        return [" ".join(words.findall(text.lower())) for text in batch]
+        return [text.lower().encode().translate(spaces).decode() for text in batch]
 
     def fit(rows: np.ndarray, epochs: int, ngrams: int) -> Any:
         with tempfile.NamedTemporaryFile("w") as file:
@@ -88,20 +88,22 @@ def fast_text(texts: list[str], truth: np.ndarray, names: list[str], bigrams: bo
             file.flush()
             options = {"loss": "softmax" if single else "ova", "thread": CORES, "verbose": 0}
             return fasttext.train_supervised(
-                file.name, lr=0.5, epoch=epochs, wordNgrams=ngrams, dim=50, **options
+                file.name, lr=1.0 if single else 0.5, epoch=epochs, wordNgrams=ngrams, dim=50, **options
             )
 
     def score(model: Any, batch: list[str]) -> np.ndarray:
         columns = {label: int(label.removeprefix("__label__")) for label in model.labels}
         scores = np.zeros((len(batch), len(names)))
-        for at, (labels, values) in enumerate(zip(*model.predict(batch, k=10), strict=True)):
-            scores[at, [columns[label] for label in labels]] = values
+        # Under NumPy 2, its batch call repeats each text's first probability.
+        for at, line in enumerate(batch):
+            for value, label in model.f.predict(f"{line}\n", 1 if single else 10, 0.005, "strict"):
+                scores[at, columns[label]] = value
         return scores
 
     lines, order = clean(texts), np.random.default_rng(0).permutation(len(texts))
     held, rest = np.split(order, [len(order) // 5])
     trials = []
-    for options in ((50, 1), (100, 1), (100, 2)):
+    for options in ((25, 1), (75, 1), (75, 2)):
         scores = score(fit(rest, *options), [lines[at] for at in held])
         rule = tuned_rule(scores, truth[held], [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5])
         trials.append(
@@ -116,10 +118,8 @@ def termsets(texts: list[str], truth: np.ndarray, names: list[str], bigrams: boo
     from termsets_spark import TermsetClassifier
 
     labels = [[names[at] for at in np.flatnonzero(row)] for row in truth]
-    model, binarizer = (
-        TermsetClassifier().fit(texts, labels).model_,
-        MultiLabelBinarizer(classes=names),
-    )
+    model = TermsetClassifier().fit(texts, labels).model_
+    binarizer = MultiLabelBinarizer(classes=names)
     return lambda new: binarizer.fit_transform(model.predict(new))
 
 
@@ -183,7 +183,7 @@ def main() -> None:
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path)
     parser.add_argument("--bigrams", action="store_true", help="for scikit-learn")
-    parser.add_argument("--rate", action="store_true", help="also time prediction on one core")
+    parser.add_argument("--rate", action="store_true", help="also time a second run, and prediction")
     args = parser.parse_args()
     (texts, labels), (new, expected) = read(args.train), read(args.test)
     names = sorted({name for own in labels for name in own})
@@ -196,6 +196,10 @@ def main() -> None:
         chosen = predict(new)
     result = {"seconds": time.perf_counter() - start}
     if args.rate:
+        if args.system != "fasttext":  # whose tuning takes minutes
+            start = time.perf_counter()
+            in_process[args.system](texts, truth, names, args.bigrams)(new)
+            result["again"] = time.perf_counter() - start
         result |= one_core_speed(predict, new)
     everything = names + sorted({name for own in expected for name in own} - set(names))
     actual = MultiLabelBinarizer(classes=everything).fit_transform(expected)

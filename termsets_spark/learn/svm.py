@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array, kernel
+from termsets_spark.processor import AHEAD, LANES, add_lanes, aligned_zeros, prefetch
 
 # A document this far beyond the margin is left alone until the next round.
 _SAFE = 0.15
@@ -41,10 +42,11 @@ def fit_svms(
     A label is done once a round finds no projected gradient above the tolerance.
     """
     features, labels = shape
-    weights = np.zeros((features + 1, labels), np.float32)
+    lanes = labels if labels == 1 else labels + -labels % LANES
+    weights = aligned_zeros(features + 1, lanes)
     ridge, ceiling = (0.5 / cost, np.inf) if squared else (0.0, float(cost))
     unfinished = np.ones(labels, np.bool_)
-    scratch = np.empty(labels, np.float32)
+    scratch = np.zeros(lanes, np.float32)
     trail = np.zeros((2, labels))
     random = np.random.default_rng(0)
     for _ in range(rounds):
@@ -65,8 +67,8 @@ def fit_svms(
         if not unfinished.any():
             break
     # Every step moves the intercept, so it is the last to settle. Its recent mean is there first.
-    np.divide(trail[0], trail[1], out=weights[-1], where=trail[1] > 0)
-    return weights
+    np.divide(trail[0], trail[1], out=weights[-1, :labels], where=trail[1] > 0)
+    return weights[:, :labels]
 
 
 @kernel
@@ -85,7 +87,8 @@ def _sweep(
     trail: Array,
     step: Array,
 ) -> None:
-    labels, intercept = weights.shape[1], weights.shape[0] - 1
+    labels, lanes, intercept = truth.shape[1], weights.shape[1], weights.shape[0] - 1
+    final = np.uint64(len(columns) - 1)
     for row in rows:
         wanted = False
         for label in range(labels):
@@ -104,10 +107,12 @@ def _sweep(
             for label in range(labels):
                 step[label] = weights[intercept, label]
             for entry in entries:
-                column, value = np.uint32(columns[entry]), values[entry]
+                first, value = columns[entry] * lanes, values[entry]
+                soon = columns[min(entry + np.uint64(AHEAD), final)] * lanes
                 length += value * value
-                for label in range(labels):
-                    step[label] += value * weights[column, label]
+                for lane in range(0, lanes, LANES):
+                    prefetch(weights, soon + lane)
+                    add_lanes(step, lane, weights, first + lane, value)
         for label in range(labels):
             sign, dual = 1.0 if truth[row, label] else -1.0, duals[row, label]
             gradient = sign * step[label] - 1 + ridge * dual
@@ -134,6 +139,6 @@ def _sweep(
                 weights[np.uint32(columns[entry]), np.uint32(last)] += values[entry] * change
         elif changed:
             for entry in entries:
-                column, value = np.uint32(columns[entry]), values[entry]
-                for label in range(labels):
-                    weights[column, label] += value * step[label]
+                first, value = columns[entry] * lanes, values[entry]
+                for lane in range(0, lanes, LANES):
+                    add_lanes(weights, first + lane, step, lane, value)

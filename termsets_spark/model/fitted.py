@@ -13,6 +13,7 @@ from scipy import sparse
 from termsets_spark.arrays import Array, kernel, sparse_rows
 from termsets_spark.learn.knn import knn_margins
 from termsets_spark.model.index import ScoringIndex
+from termsets_spark.processor import AHEAD, prefetch
 from termsets_spark.termsets.shared import SharedView
 from termsets_spark.termsets.view import Frequencies, LabelView
 from termsets_spark.text.counts import Counts, count_features
@@ -116,8 +117,13 @@ def _add_product(
     weights: Array,
     total: Array,
 ) -> None:
+    final, ahead = np.uint64(len(features) - 1), np.uint64(AHEAD)
     for row in range(len(total)):
         for entry in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
+            prefetch(starts, features[min(entry + ahead + ahead, final)])
+            soon = starts[np.uint64(features[min(entry + ahead, final)])]
+            prefetch(labels, soon)
+            prefetch(weights, soon)
             feature, value = np.uint64(features[entry]), values[entry]
             for at in range(np.uint64(starts[feature]), np.uint64(starts[feature + np.uint64(1)])):
                 total[row, np.uint32(labels[at])] += value * weights[at]

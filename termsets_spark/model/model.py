@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from termsets_spark.arrays import Array, starts_of
+from termsets_spark.engine import thread_map
 from termsets_spark.errors import UserError
 from termsets_spark.learn.calibration import Calibration, Scores
 from termsets_spark.learn.decision import Rule
+from termsets_spark.machine import usable_cores
 from termsets_spark.model.fitted import NameMatch, NeighbourFit, SharedFit, TermsetFit
 from termsets_spark.settings.schema import Settings
 from termsets_spark.text.counts import Counts, count_features
@@ -101,8 +104,10 @@ class Model:
         return NameMatch.of(self.labels, self.vocabulary) if used else None
 
     def _score_texts(self, texts: Texts) -> Iterator[Array]:
-        for batch in batches(texts):
-            yield self.score_counts(self.count(tokenise_texts(batch, self.settings.text.digits)))
+        def score(batch: pa.Array) -> Array:
+            return self.score_counts(self.count(tokenise_texts(batch, self.settings.text.digits)))
+
+        return thread_map(score, batches(texts), usable_cores())
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.labels):,} labels, trained on {self.documents:,} documents>"

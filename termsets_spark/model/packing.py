@@ -107,6 +107,8 @@ def _shared(arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: 
         family: _sparse(arrays, f"shared.{family}.weights", vocabulary.width(family), labels)
         for family in families
     }
+    for family, own in statistics.items():
+        _require(all(v.shape == (vocabulary.width(family),) for v in own.values()), "statistics")
     _require(arrays["shared.intercepts"].shape == (labels,), "intercepts")
     return SharedFit(SharedView(settings.shared, statistics), weights, arrays["shared.intercepts"])
 

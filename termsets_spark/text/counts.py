@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array, kernel, sparse_rows
 from termsets_spark.text.tokens import Tokens
-from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.text.vocabulary import Vocabulary, bigram_keys
 
 # Family to (documents, width) counts. A row lists its features in order of first occurrence.
 Counts = dict[str, csr_array]
@@ -77,21 +77,13 @@ def _tally(
 def _bigram_stream(tokens: Tokens, term_of: Array, vocabulary: Vocabulary) -> Array:
     """For each token, 1 + the column of the bigram that starts there, or 0."""
     stream = np.zeros(len(tokens.stream), np.int32)
-    terms = term_of[tokens.stream]
-    _find_bigrams(terms, tokens.joined(), vocabulary.bigram_starts, vocabulary.bigrams, stream)
+    places, keys = adjacent_terms(tokens, term_of)
+    stream[places] = vocabulary.bigram_table.find(keys) + 1
     return stream
 
 
-@kernel
-def _find_bigrams(terms: Array, joined: Array, starts: Array, bigrams: Array, found: Array) -> None:
-    for position in range(len(terms) - 1):
-        first, second = terms[position], terms[position + 1]
-        if (first | second) < 0 or not joined[position]:
-            continue
-        low, span = starts[first], starts[first + 1] - starts[first]
-        while span > 1:
-            half = span // 2
-            low += half * (bigrams[np.uint64(low + half), 1] <= second)
-            span -= half
-        if span and bigrams[np.uint64(low), 1] == second:
-            found[position] = low + 1
+def adjacent_terms(tokens: Tokens, term_of: Array) -> tuple[Array, Array]:
+    """The places at which one term is followed by another, and the keys of those bigrams."""
+    terms = term_of.take(tokens.stream)
+    places = np.flatnonzero(((terms[:-1] | terms[1:]) >= 0) & tokens.joined()[:-1])
+    return places, bigram_keys(terms.take(places), terms[1:].take(places))

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from termsets_spark.arrays import Array, flat
 from termsets_spark.engine import Shards
 from termsets_spark.settings.method import TextSettings
+from termsets_spark.text.counts import adjacent_terms
 from termsets_spark.text.keys import hash_strings
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary
@@ -47,9 +48,7 @@ def _count_words(tokens: Tokens) -> tuple[pa.Table, Array]:
 
 
 def _count_bigrams(vocabulary: Vocabulary, tokens: Tokens) -> tuple[pa.Table, Array]:
-    terms = vocabulary.columns(tokens.words)["terms"][tokens.stream]
-    adjacent = np.flatnonzero((terms[:-1] >= 0) & (terms[1:] >= 0) & tokens.joined()[:-1])
-    keys = terms[adjacent].astype(np.int64) << 32 | terms[adjacent + 1]
+    _, keys = adjacent_terms(tokens, vocabulary.columns(tokens.words)["terms"])
     keys, counts = np.unique(keys, return_counts=True)
     return pa.table({"key": keys, "count": counts}), keys + (keys >> 32)
 

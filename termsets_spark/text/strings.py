@@ -8,7 +8,7 @@ import pyarrow as pa
 from termsets_spark.errors import UserError
 
 Texts: TypeAlias = Iterable[str]
-_DOCUMENTS = 8192
+_DOCUMENTS = 4096
 _CHARACTERS = 16 << 20
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,8 @@ import pyarrow.compute as pc
 from termsets_spark.arrays import Array
 from termsets_spark.settings.method import TextSettings
 from termsets_spark.text.analyser import analyse
+from termsets_spark.text.keys import hash_strings
+from termsets_spark.text.table import KeyTable
 
 PREFIX = 5
 
@@ -50,9 +50,8 @@ class Vocabulary:
         return self.words.take(first[columns >= 0]).to_pylist()
 
     @cached_property
-    def bigram_starts(self) -> Array:
-        """Where each term's bigrams begin."""
-        return np.searchsorted(self.bigrams[:, 0], np.arange(len(self.terms) + 1))
+    def bigram_table(self) -> KeyTable:
+        return KeyTable.of(bigram_keys(*self.bigrams.T))
 
     def width(self, family: str) -> int:
         return len(getattr(self, "terms" if family == "lead" else family))
@@ -67,15 +66,13 @@ class Vocabulary:
 
     def columns(self, words: pa.Array) -> dict[str, Array]:
         """Each word's column among the words, terms and prefixes. Only new words are stemmed."""
-        spelled = words.to_pylist()
-        known = _look_up(self._word_index, spelled)
+        known = self._find("words", words)
         columns = {family: table[known] for family, table in self._word_columns.items()}
         new = np.flatnonzero(known < 0)
-        unseen = [spelled[position] for position in new]
-        terms = analyse(unseen, self.settings)
-        columns["terms"][new] = _look_up(self._term_index, terms)
-        prefixes = [term and word[:PREFIX] for word, term in zip(unseen, terms, strict=True)]
-        columns["prefixes"][new] = _look_up(self._prefix_index, prefixes)
+        if len(new):
+            unseen = Vocabulary.of(words.take(new), self.settings)
+            columns["terms"][new] = self._find("terms", unseen.stems)
+            columns["prefixes"][new] = self._find("prefixes", unseen._word_prefixes)
         return columns | {"words": known}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -97,21 +94,16 @@ class Vocabulary:
         return {name: np.append(at.fill_null(-1), np.int32(-1)) for name, at in found.items()}
 
     @cached_property
-    def _word_index(self) -> dict[str, int]:
-        return _index(self.words)
+    def _tables(self) -> dict[str, KeyTable]:
+        families = ("words", "terms", "prefixes")
+        return {family: KeyTable.of(hash_strings(getattr(self, family))) for family in families}
 
-    @cached_property
-    def _term_index(self) -> dict[str, int]:
-        return _index(self.terms)
-
-    @cached_property
-    def _prefix_index(self) -> dict[str, int]:
-        return _index(self.prefixes)
+    def _find(self, family: str, strings: pa.Array) -> Array:
+        """A string is known by its 64-bit hash."""
+        found = self._tables[family].find(hash_strings(strings))
+        return np.where(strings.is_valid(), found, -1) if strings.null_count else found
 
 
-def _index(strings: pa.Array) -> dict[str, int]:
-    return dict(zip(strings.to_pylist(), range(len(strings)), strict=True))
-
-
-def _look_up(index: Mapping[Any, int], keys: Sequence[str | None]) -> Array:
-    return np.fromiter(map(index.get, keys, repeat(-1)), np.int32, len(keys))
+def bigram_keys(firsts: Array, seconds: Array) -> Array:
+    """One number for each two terms, which sorts as they do."""
+    return firsts.astype(np.uint64) << 32 | seconds.astype(np.uint64)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from termsets_spark.arrays import Array
 from termsets_spark.machine import machine_memory, usable_cores
+from termsets_spark.processor import LANES
 from termsets_spark.settings.schema import Settings
 
 
@@ -48,7 +49,8 @@ class Budget:
 
     def lanes(self, features: int, documents: int) -> int:
         """How many labels one fit of the shared view takes on."""
-        return max(min(self.size // (16 * self.threads * (features + documents)), 32), 1)
+        room = min(self.size // (16 * self.threads * (features + documents)), 32)
+        return max(room - room % LANES, 1)  # the solver pads any other number
 
     def weights(self, labels: int) -> int:
         """How many weights of the shared view a label keeps."""

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from termsets_spark.arrays import Array, best_first
+from termsets_spark.arrays import Array, best_first, sparse_rows, starts_of
 from termsets_spark.learn.classifiers import fit_linear
 from termsets_spark.learn.svm import Problem
 from termsets_spark.settings.schema import Settings
@@ -76,7 +76,7 @@ class Fit:
     left_out: int
     most_weights: int = 0  # a label keeps this many of the shared view's weights at most
 
-    def run(self, data: TrainingSet, settings: Settings) -> Array | sparse.csc_array:
+    def run(self, data: TrainingSet, settings: Settings) -> Array | sparse.csr_array:
         """The left-out fold's (documents, labels) scores; with none left out, the weights."""
         duals: dict[int, Array] = {}
         kept: dict[int, Problem] = {}
@@ -114,12 +114,14 @@ class Fit:
         return Problem(self._vectors(chunk), truth, rows, duals)
 
 
-def _pruned(weights: Array, most: int) -> sparse.csc_array:
+def _pruned(weights: Array, most: int) -> sparse.csr_array:
     """Each label's largest weights, and its intercept."""
     sizes = np.abs(weights)
     sizes[-1] = np.inf
     kept = sizes >= _NEGLIGIBLE
-    for label in np.flatnonzero(kept.sum(axis=0) > most):
+    for label in np.flatnonzero(kept.sum(axis=0) > most) if len(kept) > most else ():
         kept[:, label] = False
         kept[best_first(sizes[:, label], most), label] = True
-    return sparse.csc_array(weights * kept)
+    rows, labels = np.divmod(np.flatnonzero(kept), kept.shape[1])
+    starts = starts_of(np.bincount(rows, minlength=len(kept)))
+    return sparse_rows(starts, labels, weights[rows, labels], kept.shape[1])

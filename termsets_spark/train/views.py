@@ -63,15 +63,14 @@ class _Trainer:
         self.scores: dict[str, dict[int, list[Array]]] = {"shared": {}, "own": {}}
 
     def run(self) -> Views:
-        settings, census = self.settings, self.corpus.census
+        settings = self.settings
         statistics = {fit: SharedStatistics(settings.shared) for fit in self.folds.fits}
         views, weights, positives = list[LabelView](), list[Array](), list[Array]()
         for tallies in self.corpus.tallies(self.folds):
             if not positives:
                 self.data = self._gather(tallies)
             positives.append(tallies.positives)
-            for fit, gathered in statistics.items():
-                gathered.add(tallies.without(fit), census.labels.total())
+            self._add_statistics(statistics, tallies)
             if settings.terms.count:
                 more_views, more_weights = self._fit_own(tallies)
                 views, weights = views + more_views, weights + more_weights
@@ -82,6 +81,12 @@ class _Trainer:
             own = NeighbourFit(views, Frequencies.of(whole.counts, settings), whole.labels)
         validation = self._validation(tallies.documents, np.hstack(positives))
         return Views(shared, own, validation)
+
+    def _add_statistics(self, statistics: dict[int, SharedStatistics], tallies: Tallies) -> None:
+        def add(fit: int) -> None:
+            statistics[fit].add(tallies.without(fit), self.corpus.census.labels.total())
+
+        list(thread_map(add, statistics, self.budget.threads))
 
     def _gather(self, tallies: Tallies) -> TrainingSet:
         census, budget = self.corpus.census, self.budget

@@ -1,7 +1,5 @@
 import json
-import operator
 from collections import Counter
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +7,9 @@ import pytest
 from samples import documents, texts, token_shards, trained, write_jsonl
 
 from termsets_spark.corpus.record import SCHEMA
+from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
-from termsets_spark.model import batch
+from termsets_spark.model import assessment, batch
 from termsets_spark.report.evaluation import write_report
 from termsets_spark.report.page import check_page, write_page
 from termsets_spark.report.review import WORST, review
@@ -30,11 +29,11 @@ def model(request):
 
 
 def reviewed(model, records, parts=1):
-    labels = batch.judged_labels(model, (n for record in records for n in record["labels"] or ()))
-    tables = [pa.Table.from_pylist(records[at::parts], SCHEMA) for at in range(parts)]
-    return labels, reduce(
-        operator.add, (r for table in tables for r in review(model, labels, table))
+    labels = assessment.judged_labels(
+        model, (n for record in records for n in record["labels"] or ())
     )
+    tables = [pa.Table.from_pylist(records[at::parts], SCHEMA) for at in range(parts)]
+    return labels, review(model, labels, LocalEngine().shards(tables))
 
 
 def test_confusions_and_mistakes_match_a_loop_over_the_documents(model, monkeypatch):
@@ -62,7 +61,7 @@ def test_the_page_shows_what_the_model_has_to_show(model, tmp_path):
     labels, found = reviewed(model, TEST)
     write_report(tmp_path / "a.html", model, labels, found, "corpus")
     page = (tmp_path / "a.html").read_text("utf-8")
-    summary = batch.evaluate(model, token_shards(TEST, model.settings))
+    summary = assessment.evaluate(model, token_shards(TEST, model.settings))
     assert f"<dd>{100 * summary['macro_f1']:.2f}</dd>" in page
     assert ("<figcaption>Calibration" in page) == bool(model.calibration)
     assert "Confusions" in page and "pair:" in page
@@ -82,7 +81,7 @@ def test_the_command_gives_the_same_figures_with_and_without_a_report(termsets, 
     command = "evaluate", "test.jsonl", "--model", "model", "--json"
     plain = json.loads(termsets(*command).stdout)
     assert json.loads(termsets(*command, "--report", "new/a.html").stdout) == plain
-    expected = batch.evaluate(model, token_shards(records, model.settings), ["unseen"])
+    expected = assessment.evaluate(model, token_shards(records, model.settings), ["unseen"])
     assert expected.pop("labels").keys() == plain["labels"].keys()
     assert {name: plain[name] for name in expected} == pytest.approx(expected)
     truth = np.array([record["labels"] == ["law"] for record in records])

@@ -1,0 +1,63 @@
+"""Vector sums and prefetching, which Numba has no words for.
+
+Only kernels can call the intrinsics. They take a contiguous array as flat, and check no bounds.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+
+from termsets_spark.arrays import Array
+
+LANES = 8
+# How many steps before its use a loop asks for a value.
+AHEAD = 16
+intrinsic: Any = extending.intrinsic
+
+
+def aligned_zeros(rows: int, columns: int) -> Array:
+    """A float32 matrix that starts on a cache line, so that its rows span as few as they can."""
+    room = np.zeros(rows * columns + 16, np.float32)
+    first = -room.ctypes.data % 64 // room.itemsize
+    return room[first : first + rows * columns].reshape(rows, columns)
+
+
+@intrinsic
+def add_lanes(_: Any, target: Any, to: Any, source: Any, start: Any, scale: Any) -> Any:
+    """target[to : to + LANES] += scale * source[start : start + LANES], in float32.
+
+    The compiler leaves so short a loop scalar. The sums are the very same.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        lanes = ir.VectorType(ir.FloatType(), LANES)
+        into = _address(context, builder, target, values[:2], lanes)
+        out_of = _address(context, builder, source, values[2:4], lanes)
+        scales = lanes(None)
+        for lane in range(LANES):
+            scales = builder.insert_element(scales, values[4], ir.IntType(32)(lane))
+        product = builder.fmul(scales, builder.load(out_of, align=4))
+        builder.store(builder.fadd(builder.load(into, align=4), product), into, align=4)
+
+    return types.void(target, types.intp, source, types.intp, types.float32), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start to bring array[position] into the cache. Any position is safe."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address, word = _address(context, builder, array, values, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, word(0), word(3), word(1)])  # to read, soon, as data
+
+    return types.void(array, types.intp), emit
+
+
+def _address(context: Any, builder: Any, kind: Any, place: Any, pointee: Any) -> Any:
+    array, position = place
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [position]), pointee.as_pointer())
