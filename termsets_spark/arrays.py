@@ -40,8 +40,18 @@ def starts_of(lengths: Array) -> Array:
 
 def ranges(starts: Array, lengths: Array) -> Array:
     """`arange(start, start + length)` for each run, end to end."""
-    offsets = starts_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    found = np.empty(lengths.sum(), np.int64)
+    _count_up(starts, lengths, found)
+    return found
+
+
+@kernel
+def _count_up(starts: Array, lengths: Array, found: Array) -> None:
+    used = 0
+    for run in range(len(starts)):
+        for step in range(lengths[run]):
+            found[np.uint64(used + step)] = starts[run] + step
+        used += lengths[run]
 
 
 def best_first(scores: Array, count: int) -> Array:

@@ -17,6 +17,11 @@ AHEAD = 16
 intrinsic: Any = extending.intrinsic
 
 
+def padded(count: int) -> int:
+    """The next whole number of lanes."""
+    return count + -count % LANES
+
+
 def aligned_zeros(rows: int, columns: int) -> Array:
     """A float32 matrix that starts on a cache line, so that its rows span as few as they can."""
     room = np.zeros(rows * columns + 16, np.float32)

@@ -88,7 +88,12 @@ def fast_text(texts: list[str], truth: np.ndarray, names: list[str], bigrams: bo
             file.flush()
             options = {"loss": "softmax" if single else "ova", "thread": CORES, "verbose": 0}
             return fasttext.train_supervised(
-                file.name, lr=1.0 if single else 0.5, epoch=epochs, wordNgrams=ngrams, dim=50, **options
+                file.name,
+                lr=1.0 if single else 0.5,
+                epoch=epochs,
+                wordNgrams=ngrams,
+                dim=50,
+                **options,
             )
 
     def score(model: Any, batch: list[str]) -> np.ndarray:
@@ -183,7 +188,9 @@ def main() -> None:
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path)
     parser.add_argument("--bigrams", action="store_true", help="for scikit-learn")
-    parser.add_argument("--rate", action="store_true", help="also time a second run, and prediction")
+    parser.add_argument(
+        "--rate", action="store_true", help="also time a second run, and prediction"
+    )
     args = parser.parse_args()
     (texts, labels), (new, expected) = read(args.train), read(args.test)
     names = sorted({name for own in labels for name in own})

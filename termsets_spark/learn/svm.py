@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array, kernel
-from termsets_spark.processor import AHEAD, LANES, add_lanes, aligned_zeros, prefetch
+from termsets_spark.processor import AHEAD, LANES, add_lanes, aligned_zeros, padded, prefetch
 
 # A document this far beyond the margin is left alone until the next round.
 _SAFE = 0.15
@@ -42,7 +42,7 @@ def fit_svms(
     A label is done once a round finds no projected gradient above the tolerance.
     """
     features, labels = shape
-    lanes = labels if labels == 1 else labels + -labels % LANES
+    lanes = labels if labels == 1 else padded(labels)
     weights = aligned_zeros(features + 1, lanes)
     ridge, ceiling = (0.5 / cost, np.inf) if squared else (0.0, float(cost))
     unfinished = np.ones(labels, np.bool_)

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from termsets_spark.arrays import Array, kernel, sparse_rows
+from termsets_spark.arrays import Array, sparse_rows
 from termsets_spark.learn.knn import knn_margins
 from termsets_spark.model.index import ScoringIndex
-from termsets_spark.processor import AHEAD, prefetch
+from termsets_spark.model.products import Multiplier
 from termsets_spark.termsets.shared import SharedView
 from termsets_spark.termsets.view import Frequencies, LabelView
 from termsets_spark.text.counts import Counts, count_features
@@ -32,8 +32,12 @@ class SharedFit:
     def scores(self, counts: Counts) -> Array:
         scores = np.tile(self.intercepts, (counts["terms"].shape[0], 1))
         for family, part in self.view.families(counts).items():
-            add_product(part, self.weights[family], scores)
+            self._multipliers[family].add(part, scores)
         return scores
+
+    @cached_property
+    def _multipliers(self) -> dict[str, Multiplier]:
+        return {family: Multiplier(weights) for family, weights in self.weights.items()}
 
 
 @dataclass(frozen=True)
@@ -95,35 +99,4 @@ class NameMatch:
         held = sparse_rows(
             terms.indptr, terms.indices, np.ones(terms.nnz, np.float32), terms.shape[1]
         )
-        scores = np.zeros((terms.shape[0], self.shares.shape[1]), np.float32)
-        add_product(held, self.shares, scores)
-        return scores**2
-
-
-def add_product(left: sparse.csr_array, right: sparse.csr_array, total: Array) -> None:
-    """total += left @ right, without building the product as a sparse matrix first."""
-    _add_product(
-        left.indptr, left.indices, left.data, right.indptr, right.indices, right.data, total
-    )
-
-
-@kernel
-def _add_product(
-    rows: Array,
-    features: Array,
-    values: Array,
-    starts: Array,
-    labels: Array,
-    weights: Array,
-    total: Array,
-) -> None:
-    final, ahead = np.uint64(len(features) - 1), np.uint64(AHEAD)
-    for row in range(len(total)):
-        for entry in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
-            prefetch(starts, features[min(entry + ahead + ahead, final)])
-            soon = starts[np.uint64(features[min(entry + ahead, final)])]
-            prefetch(labels, soon)
-            prefetch(weights, soon)
-            feature, value = np.uint64(features[entry]), values[entry]
-            for at in range(np.uint64(starts[feature]), np.uint64(starts[feature + np.uint64(1)])):
-                total[row, np.uint32(labels[at])] += value * weights[at]
+        return (held @ self.shares).toarray() ** 2

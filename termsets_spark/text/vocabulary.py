@@ -106,4 +106,4 @@ class Vocabulary:
 
 def bigram_keys(firsts: Array, seconds: Array) -> Array:
     """One number for each two terms, which sorts as they do."""
-    return firsts.astype(np.uint64) << 32 | seconds.astype(np.uint64)
+    return np.left_shift(firsts, 32, dtype=np.int64).view(np.uint64) | seconds.view(np.uint32)
