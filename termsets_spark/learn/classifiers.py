@@ -25,7 +25,7 @@ def fit_linear(
     settings: ClassifierSettings,
 ) -> Array:
     """Weights of shape (features + 1, labels); the last row is the intercept."""
-    cost = _svmlight_cost(problems()) if settings.cost == "svmlight" else settings.cost
+    cost = _svmlight_cost(problems()) if settings.cost == "svmlight" else float(settings.cost)
     squared = settings.loss == "squared_hinge"
     if chunks > 1 or settings.kind == "svm":
         rounds = settings.rounds if chunks == 1 else min(settings.rounds, _ROUNDS_OVER_CHUNKS)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from termsets_spark.arrays import Array, best_first
+from termsets_spark.engine import thread_map
 from termsets_spark.learn.calibration import Calibration, Layer, Scores, link, sigmoid, standing
+from termsets_spark.machine import usable_cores
 
 _PAIRS = 150_000
 _CONTEXT = 64
@@ -18,7 +21,9 @@ _CONTEXT = 64
 _SHARED_RIDGE = 2.0
 _COUPLING_RIDGE = 3.0
 _LABEL_RIDGE = 10.0
+_HEAT_RIDGE = 20.0
 _USUAL_SLOPE = 4.0
+_SLAB_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -95,45 +100,72 @@ def _fit_corrections(
     truth, views = validation.truth, list(validation.scores.values())
     base = first.logits(validation.scores, rivals)
     others = sigmoid(base[:, context])
-    fair = (validation.fair & truth).any(axis=1, keepdims=True) if exclusive else validation.fair
+    fair = validation.fair
+    if exclusive:  # a document counts if its one label could have been learned
+        fair = (fair & truth).sum(axis=1, keepdims=True) > 0
     # Centred inputs leave the offset alone, which makes the problem far better conditioned.
     centre = others.sum(axis=0) / max(len(truth), 1)
     shared = np.column_stack([others - centre, np.ones(len(truth), np.float32)])
     shape = len(views) + shared.shape[1], truth.shape[1]
     ridge = np.full(shape, _LABEL_RIDGE)
     ridge[len(views) : -1] = _COUPLING_RIDGE
-
-    def back(residuals: Array, power: int) -> Array:
-        own = [
-            np.einsum("dl,dl->l", residuals, values**power if power > 1 else values)
-            for values in views
-        ]
-        return np.vstack([*own, (shared**power).T @ residuals])
+    ridge = np.append(_HEAT_RIDGE, ridge)
+    step = max(_SLAB_CELLS // truth.shape[1], 1)
+    slabs = [
+        _Slab(
+            base[rows], [v[rows] for v in views], shared[rows], truth[rows], fair[rows], exclusive
+        )
+        for rows in (slice(row, row + step) for row in range(0, len(truth), step))
+    ]
 
     def objective(flat: Array) -> tuple[float, Array]:
-        heat, theta = flat[0], flat[1:].reshape(shape)
-        single = theta.astype(np.float32)
-        logits = np.float32(1 + heat) * base + shared @ single[len(views) :]
-        for values, slope in zip(views, single, strict=False):
-            logits += values * slope
-        p = link(logits, exclusive)
-        likelihood = np.where(truth, p, np.float32(1) if exclusive else 1 - p)
-        loss = -(np.log(likelihood + np.float32(1e-12)) * fair).sum(dtype=np.float64)
-        residuals = (p - truth) * fair
-        gradient = back(residuals, 1) + ridge * theta
-        penalty = (ridge * theta**2).sum() / 2 + 10 * heat**2
-        return loss + penalty, np.append((residuals * base).sum() + 20 * heat, gradient)
+        single = flat.astype(np.float32)
+        loss, gradient = ridge @ flat**2 / 2, ridge * flat
+        of_slab = partial(_Slab.loss, heat=single[0], theta=single[1:].reshape(shape))
+        for more, slope in thread_map(of_slab, slabs, usable_cores()):
+            loss, gradient = loss + more, gradient + slope
+        return loss, gradient
 
-    p = link(base, exclusive)
-    variance = p * (1 - p) * fair
-    curvature = np.append((variance * base**2).sum() + 20, back(variance, 2) + ridge)
-    flat = _descend(objective, curvature)
+    flat = _descend(objective, sum(map(_Slab.curvature, slabs), ridge))
     heat, theta = flat[0], flat[1:].reshape(shape)
     couplings = theta[len(views) : -1]
     second = (1 + heat) * np.vstack([first.slopes, first.rivalry, first.offsets])
     second[: len(views)] += theta[: len(views)]
     second[-1] += theta[-1] - centre @ couplings
     return Calibration(first, _layer(second), context, couplings.astype(np.float32), exclusive)
+
+
+@dataclass(frozen=True)
+class _Slab:
+    """So few documents that their arrays stay in the cache. `heat` rescales the first logits."""
+
+    base: Array
+    views: list[Array]
+    shared: Array  # (documents, inputs) that every label reads
+    truth: Array
+    fair: Array
+    exclusive: bool
+
+    def loss(self, heat: np.float32, theta: Array) -> tuple[float, Array]:
+        """The log loss, and its gradient."""
+        logits = (1 + heat) * self.base + self.shared @ theta[len(self.views) :]
+        for values, slope in zip(self.views, theta, strict=False):
+            logits += values * slope
+        p = link(logits, self.exclusive)
+        likelihood = np.where(self.truth, p, np.float32(1) if self.exclusive else 1 - p)
+        loss = -(np.log(likelihood + np.float32(1e-12)) * self.fair).sum()
+        return float(loss), _back((p - self.truth) * self.fair, self.base, self.views, self.shared)
+
+    def curvature(self) -> Array:
+        """The Hessian's diagonal before any correction."""
+        p, squares = link(self.base, self.exclusive), [values**2 for values in self.views]
+        return _back(p * (1 - p) * self.fair, self.base**2, squares, self.shared**2)
+
+
+def _back(residuals: Array, base: Array, views: list[Array], shared: Array) -> Array:
+    """Each parameter's input times the residuals, summed over documents."""
+    own = [np.einsum("dl,dl->l", residuals, values) for values in views]
+    return np.concatenate([[np.vdot(residuals, base)], *own, (shared.T @ residuals).ravel()])
 
 
 def _descend(objective: Callable[[Array], tuple[float, Array]], curvature: Array) -> Array:

@@ -7,6 +7,7 @@ weights do not depend on which labels are fitted beside it.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,7 +17,6 @@ from termsets_spark.processor import AHEAD, LANES, add_lanes, aligned_zeros, pad
 
 # A document this far beyond the margin is left alone until the next round.
 _SAFE = 0.15
-_SWEEPS = 2
 
 
 @dataclass(frozen=True)
@@ -48,27 +48,33 @@ def fit_svms(
     unfinished = np.ones(labels, np.bool_)
     scratch = np.zeros(lanes, np.float32)
     trail = np.zeros((2, labels))
-    random = np.random.default_rng(0)
-    for _ in range(rounds):
+    for round_ in range(rounds):
         worst = np.zeros(labels)
         trail[:, unfinished] = 0
         for chunk in chunks():
-            x, rows = chunk.vectors, chunk.rows
+            x = chunk.vectors
             awake = np.tile(unfinished, (x.shape[0], 1))
-            for sweep in range(_SWEEPS):
-                gradients = worst if sweep == 0 else np.zeros(labels)
-                visits = trail if sweep == _SWEEPS - 1 else np.zeros((2, labels))
+            # The first sweep measures how far there is to go, and the second notes the intercept.
+            for rows, gradients, visits in (
+                (chunk.rows, worst, np.zeros_like(trail)),
+                (chunk.rows[_shuffled(len(chunk.rows), round_)], np.zeros_like(worst), trail),
+            ):
                 _sweep(
                     x.indptr, x.indices, x.data, chunk.truth, rows, chunk.duals, awake,
                     weights, ridge, ceiling, gradients, visits, scratch,
                 )  # fmt: skip
-                rows = random.permutation(rows)
         unfinished &= worst > tolerance
         if not unfinished.any():
             break
     # Every step moves the intercept, so it is the last to settle. Its recent mean is there first.
     np.divide(trail[0], trail[1], out=weights[-1, :labels], where=trail[1] > 0)
     return weights[:, :labels]
+
+
+@lru_cache(16)
+def _shuffled(count: int, seed: int) -> Array:
+    """On short texts, drawing this anew for each label would take a third of its fit."""
+    return np.random.default_rng(seed).permutation(count)
 
 
 @kernel

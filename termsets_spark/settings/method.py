@@ -99,7 +99,7 @@ class ClassifierSettings(Section):
     """What is fitted to each view."""
 
     kind: Literal["svm", "linearsvc", "knn"] = "svm"
-    cost: Literal["svmlight"] | Annotated[float, Field(gt=0, le=1e6)] = 0.5
+    cost: Literal["auto", "svmlight"] | Annotated[float, Field(gt=0, le=1e6)] = "auto"
     loss: Literal["squared_hinge", "hinge"] = "squared_hinge"
     rounds: int = Field(default=2, ge=1, le=10_000)
     neighbours: int = Field(default=5, ge=1, le=1000)

@@ -33,11 +33,15 @@ _FOLDS = Folds(3, 3)
 # The richer analysis doubles the time of everything after it. From this many tokens on, it must
 # gain this much to be chosen; below, proportionally less.
 _COSTLY_TOKENS, _WORTH_THE_TIME = 2_000_000, 0.0075
+_TOTAL_COST = 800
 _PLAIN_VIEW = {"shared.enabled": True, "shared.weight": "tfidf", "classifier.kind": "svm"}
 
 
 def settle(tokens: Shards[Tokens], census: Census, settings: Settings) -> Settings:
-    """The settings with `text.stop_words`, `shared.words` and `shared.focus` decided."""
+    """The settings with every `auto` decided."""
+    if settings.classifier.cost == "auto":  # a few documents must each pull harder
+        cost = min(max(_TOTAL_COST / census.documents, 0.5), 2.0)
+        settings = resolve(settings, {"classifier.cost": cost})
     analyses, focuses = _analyses(settings), _focuses(settings, census)
     if len(analyses) * len(focuses) == 1:
         return resolve(settings, analyses[0] | {"shared.focus": focuses[0]})
