@@ -85,7 +85,7 @@ class SharedSettings(Section):
     words: Literal["auto"] | Length = "auto"
     prefixes: Length = 0.5
     focus: Literal["auto"] | Length = "auto"
-    weight: Annotated[str, _named_or_formula("tfidf")] = "tfidf"
+    weight: Annotated[str, _named_or_formula("auto", "tfidf")] = "auto"
 
     @property
     def lengths(self) -> dict[str, float]:

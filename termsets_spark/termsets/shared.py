@@ -108,7 +108,10 @@ def _rates(tallies: FitTallies, family: str, all_positives: int) -> Array:
 def best_over_labels(tallies: FitTallies, family: str, names: list[str]) -> dict[str, Array]:
     """A formula's statistics for each feature; those that depend on the label at their maximum."""
     usage, best = tallies.whole.usage[family], dict[str, Array]()
-    for label, positives in zip(tallies.whole.labels, tallies.positives, strict=True):
+    labels = (
+        tallies.whole.labels if weighting.SUPERVISED.keys() & names else tallies.whole.labels[:1]
+    )
+    for label, positives in zip(labels, tallies.positives, strict=False):
         a, c = tallies.counts(family, label).T
         table = Contingency.of(a, c, positives, tallies.documents - positives)
         own = weighting.feature_statistics(names, table, usage.totals, usage.peaks, len(a))

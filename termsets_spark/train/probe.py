@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,10 @@ _FOLDS = Folds(3, 3)
 # gain this much to be chosen; below, proportionally less.
 _COSTLY_TOKENS, _WORTH_THE_TIME = 2_000_000, 0.0075
 _TOTAL_COST = 800
-_PLAIN_VIEW = {"shared.enabled": True, "shared.weight": "tfidf", "classifier.kind": "svm"}
+_BOOLEAN = {"shared.weight": "1", "shared.focus": 0.0}
+
+Changes = dict[str, Any]
+Judge = Callable[[Changes], float]
 
 
 def settle(tokens: Shards[Tokens], census: Census, settings: Settings) -> Settings:
@@ -42,28 +46,35 @@ def settle(tokens: Shards[Tokens], census: Census, settings: Settings) -> Settin
     if settings.classifier.cost == "auto":  # a few documents must each pull harder
         cost = min(max(_TOTAL_COST / census.documents, 0.5), 2.0)
         settings = resolve(settings, {"classifier.cost": cost})
-    analyses, focuses = _analyses(settings), _focuses(settings, census)
-    if len(analyses) * len(focuses) == 1:
-        return resolve(settings, analyses[0] | {"shared.focus": focuses[0]})
+    analyses, weightings = _analyses(settings), _weightings(settings, census)
+    boolean = settings.shared.weight == "auto" and bool(settings.shared.lengths)
+    if len(analyses) * len(weightings) == 1 and not boolean:
+        return resolve(settings, analyses[0] | weightings[0])
     with stage("Choosing settings by validation"):
         budget = Budget.of(settings)
         sample, common = _sample(tokens, census, budget)
 
-        def merits(analysis: dict[str, Any]) -> list[float]:
-            corpus = Corpus.of(sample, common, resolve(settings, analysis | _PLAIN_VIEW))
-            usable = len(corpus.vocabulary.terms) and corpus.settings.shared.lengths
-            return _merits(corpus, focuses) if usable else [-1.0] * len(focuses)
+        def judged(analysis: Changes) -> tuple[Judge, list[float]]:
+            plain = resolve(settings, analysis | {"shared.enabled": True, "classifier.kind": "svm"})
+            judge = _judge(Corpus.of(sample, common, plain))
+            return judge, list(map(judge, weightings))
 
-        table = np.array(list(thread_map(merits, analyses, budget.threads)))
-    log.debug("  merits by analysis and focus: %s", table.round(4).tolist())
-    table[1:] -= _WORTH_THE_TIME * min(census.tokens / _COSTLY_TOKENS, 1)
-    row, column = np.unravel_index(table.argmax(), table.shape)
-    chosen = analyses[row] | {"shared.focus": focuses[column]}
+        judges, merits = zip(*thread_map(judged, analyses, budget.threads), strict=True)
+        log.debug("  merits by analysis and weighting: %s", np.round(merits, 4).tolist())
+        table = np.array(merits)
+        table[1:] -= _WORTH_THE_TIME * min(census.tokens / _COSTLY_TOKENS, 1)
+        row, column = np.unravel_index(table.argmax(), table.shape)
+        chosen = analyses[row] | weightings[column]
+        # Where common words tell, as they do of an author, idf may be turning down the evidence.
+        if boolean and chosen["text.stop_words"] == "none":
+            merit = judges[row](chosen | _BOOLEAN)
+            log.debug("  merit of Boolean weights: %.4f", merit)
+            chosen |= _BOOLEAN if merit > merits[row][column] else {}
     log.info("  %s", ", ".join(f"{name}={value}" for name, value in chosen.items()))
     return resolve(settings, chosen)
 
 
-def _analyses(settings: Settings) -> list[dict[str, Any]]:
+def _analyses(settings: Settings) -> list[Changes]:
     """One for topics and, if it differs, one for style, which keeps stop words and endings."""
     text, shared = settings.text, settings.shared
     stop_lists = ["smart" if text.language == "english" else "none", "none"]
@@ -78,12 +89,12 @@ def _analyses(settings: Settings) -> list[dict[str, Any]]:
     return [lean] if lean == rich else [lean, rich]
 
 
-def _focuses(settings: Settings, census: Census) -> list[float]:
+def _weightings(settings: Settings, census: Census) -> list[Changes]:
     shared = settings.shared
-    if shared.focus != "auto":
-        return [shared.focus]
-    applies = shared.lengths and shared.weight == "tfidf" and len(census.labels) > 1
-    return [0.0, 0.5] if applies else [0.0]
+    weight = "tfidf" if shared.weight == "auto" else shared.weight
+    applies = shared.lengths and weight == "tfidf" and len(census.labels) > 1
+    focuses = [shared.focus] if shared.focus != "auto" else [0.0, 0.5] if applies else [0.0]
+    return [{"shared.weight": weight, "shared.focus": focus} for focus in focuses]
 
 
 def _sample(
@@ -105,25 +116,27 @@ def _sample(
     return LocalEngine(1).shards(pieces), dataclasses.replace(census, labels=labels)
 
 
-def _merits(corpus: Corpus, focuses: list[float]) -> list[float]:
+def _judge(corpus: Corpus) -> Judge:
+    """What cross-validates the shared view on this sample, under some changes to its weights."""
+    if not (len(corpus.vocabulary.terms) and corpus.settings.shared.lengths):
+        return lambda _: -1.0
     block = Block.stack(list(corpus.blocks))
     truth, fold_of = block.labels.toarray(), _FOLDS.of(block.keys)
     tallies = Tallies.of(range(truth.shape[1]), _FOLDS, block)
-    merits = []
-    for focus in focuses:
-        scores = np.zeros(truth.shape)
+
+    def judge(changes: Changes) -> float:
+        scores, shared = np.zeros(truth.shape), resolve(corpus.settings, changes).shared
         for fold in range(_FOLDS.held):
-            statistics = SharedStatistics(
-                corpus.settings.shared.model_copy(update={"focus": focus})
-            )
+            statistics = SharedStatistics(shared)
             statistics.add(tallies.without(fold), max(block.labels.nnz, 1))
             vectors = statistics.view().vectors(block.counts)
             duals = np.zeros(truth.shape, np.float32)
             problems = [Problem(vectors, truth, np.flatnonzero(fold_of != fold), duals)]
             weights = fit_svms(problems.copy, (vectors.shape[1], truth.shape[1]), 0.5, rounds=2)
             scores[fold_of == fold] = vectors[fold_of == fold] @ weights[:-1] + weights[-1]
-        merits.append(_merit(scores, truth))
-    return merits
+        return _merit(scores, truth)
+
+    return judge
 
 
 def _merit(scores: Array, truth: Array) -> float:
