@@ -54,6 +54,19 @@ def _count_up(starts: Array, lengths: Array, found: Array) -> None:
         used += lengths[run]
 
 
+def look_up(table: Array, codes: Array) -> Array:
+    """`table[codes]`, without NumPy's copy of the codes at 64 bits. They must be in range."""
+    found = np.empty(len(codes), table.dtype)
+    _look_up(table, codes, found)
+    return found
+
+
+@kernel
+def _look_up(table: Array, codes: Array, found: Array) -> None:
+    for at, code in enumerate(codes):
+        found[at] = table[np.uint32(code)]
+
+
 def best_first(scores: Array, count: int) -> Array:
     """Positions of the `count` highest scores, best first. Ties go to the earlier position."""
     if 0 < count < len(scores):

@@ -91,6 +91,16 @@ def thread_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> 
             yield running.popleft().result()
 
 
+def fold(add: Callable[[T, T], T], items: Iterable[T]) -> list[T]:
+    """The sum of the items, if there are any.
+
+    They are added a few at a time first, since adding to a sparse total costs as much as it holds.
+    """
+    rest = iter(items)
+    parts = (functools.reduce(add, itertools.islice(rest, 7), first) for first in rest)
+    return [functools.reduce(add, parts, first) for first in parts]
+
+
 @dataclass
 class LocalShards(Shards[T]):
     """Shards in this process. The heavy functions release the GIL, so threads suffice."""
@@ -123,9 +133,7 @@ class LocalShards(Shards[T]):
         return LocalShards(groups, self.threads).map(lambda pieces: merge(iter(pieces)))
 
     def reduce(self, add: Callable[[T, T], T]) -> T | None:
-        items = iter(self)
-        first = next(items, None)
-        return None if first is None else functools.reduce(add, items, first)
+        return next(iter(fold(add, self)), None)
 
     def __iter__(self) -> Iterator[T]:
         return iter(self.items())

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from termsets_spark.corpus.file import text_size
 from termsets_spark.corpus.listing import list_files
-from termsets_spark.corpus.parts import plan_parts
+from termsets_spark.corpus.parts import PART_BYTES, plan_parts
 from termsets_spark.corpus.read import BATCH_BYTES, Request, read_part
 from termsets_spark.corpus.record import Half
 from termsets_spark.corpus.resolve import Loaded, resolve
@@ -53,7 +53,9 @@ def load(
     parts = plan_parts(engine, list_files(source, settings, half), settings)
     sizes = [part.size for part in parts]
     batches = engine.shards(parts).flat_map(partial(read_part, request=request))
-    if max(sizes) > 2 * BATCH_BYTES and max(sizes) > 1.5 * sum(sizes) / engine.cores:
+    uneven = max(sizes) > 2 * BATCH_BYTES and max(sizes) > 1.5 * sum(sizes) / engine.cores
+    # A part's results reach the driver together. XML is mostly markup, and so gives few.
+    if uneven or any(p.size > 4 * PART_BYTES and p.files[0].suffix != "xml" for p in parts):
         batches = batches.spread()
     loaded = resolve(
         batches.map(lambda batch: batch.map(transform)),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from termsets_spark.arrays import Array
-from termsets_spark.engine import Shards
+from termsets_spark.engine import Shards, fold
 from termsets_spark.errors import UserError
 from termsets_spark.learn.comparison import Ranking
 from termsets_spark.learn.metrics import Outcomes
@@ -62,10 +62,12 @@ def judged_labels(model: Model, found: Iterable[str]) -> tuple[str, ...]:
 def evaluate(model: Model, tokens: Shards[Tokens], found: Iterable[str] = ()) -> dict[str, Any]:
     """The summary of a model's outcomes on documents among which these labels were found."""
     labels = judged_labels(model, found)
-    batches = tokens.map(
-        lambda batch: added(Assessment.of(model, *run) for run in judge(model, labels, batch))
-    )
-    total = batches.flat_map(iter).reduce(Assessment.__add__)
+
+    def of_batch(batch: Tokens) -> list[Assessment]:
+        runs = judge(model, labels, batch)
+        return fold(Assessment.__add__, (Assessment.of(model, *run) for run in runs))
+
+    total = tokens.map(of_batch).flat_map(iter).reduce(Assessment.__add__)
     if total is None:
         raise UserError("None of the documents has known labels, so there is nothing to score.")
     return total.summary(labels)
@@ -75,11 +77,6 @@ def judge(model: Model, labels: Sequence[str], tokens: Tokens) -> Iterator[tuple
     """The truth and the scores of one run of the labelled documents after another."""
     for run, scores in score_tokens(model, tokens.labelled()):
         yield label_matrix(run.labels, labels).toarray(), scores
-
-
-def added(runs: Iterator[Any]) -> list[Any]:
-    """The sum of the runs, with only two in memory at a time; nothing if there are none."""
-    return [sum(runs, first) for first in runs]
 
 
 def _margins(probabilities: Array) -> Array:

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from termsets_spark.arrays import Array, best_first
-from termsets_spark.engine import Shards
-from termsets_spark.model.assessment import Assessment, added, judge
+from termsets_spark.engine import Shards, fold
+from termsets_spark.model.assessment import Assessment, judge
 from termsets_spark.model.model import Model
 from termsets_spark.text.tokens import tokenise
 
@@ -54,7 +54,7 @@ def review(model: Model, labels: Sequence[str], records: Shards[pa.Table]) -> Re
 
     def of_batch(table: pa.Table) -> list[Review]:
         known = table.filter(table["labels"].is_valid())
-        return added(_runs(model, labels, known)) if len(known) else []
+        return fold(Review.__add__, _runs(model, labels, known)) if len(known) else []
 
     total = records.map(of_batch).flat_map(iter).reduce(Review.__add__)
     assert total is not None

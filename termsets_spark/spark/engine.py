@@ -19,7 +19,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark import RDD, Broadcast, SparkContext, SparkFiles, StorageLevel, TaskContext, cloudpickle
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
-from termsets_spark.engine import Shards
+from termsets_spark.engine import Shards, fold
 from termsets_spark.errors import UserError
 
 T = TypeVar("T")
@@ -120,16 +120,14 @@ class SparkShards(Shards[T]):
         return SparkShards(shuffled.mapPartitions(merged))
 
     def reduce(self, add: Callable[[T, T], T]) -> T | None:
-        def fold(items: Iterable[T]) -> Iterator[T]:
-            rest = iter(items)
+        def folded(items: Iterable[T]) -> list[T]:
             with _marked():
-                for first in rest:
-                    yield functools.reduce(add, rest, first)
+                return fold(add, items)
 
         rdd, shipped = self._apply(self._one_partition_a_core())
-        rdd = rdd.mapPartitions(fold)
+        rdd = rdd.mapPartitions(folded)
         while (count := rdd.getNumPartitions()) > _AT_ONCE:
-            rdd = rdd.repartition(math.ceil(count / _AT_ONCE)).mapPartitions(fold)
+            rdd = rdd.repartition(math.ceil(count / _AT_ONCE)).mapPartitions(folded)
         with _user_errors():
             results = rdd.collect()
         shipped.release()

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from termsets_spark import weighting
-from termsets_spark.arrays import Array, kernel, scale_rows, side_by_side, sparse_rows
+from termsets_spark.arrays import Array, look_up, scale_rows, side_by_side, sparse_rows
 from termsets_spark.measures import Contingency
 from termsets_spark.settings.formula import parse_formula
 from termsets_spark.settings.method import SharedSettings
@@ -32,8 +32,8 @@ class SharedView:
         for family, length in self.settings.lengths.items():
             raw, statistics = counts[family], self.statistics.get(family, {})
             if self.settings.weight == "tfidf":
-                values = np.empty(raw.nnz, np.float32)
-                _multiply(SUBLINEAR, raw.data, statistics["factor"], raw.indices, values)
+                values = look_up(SUBLINEAR, raw.data)
+                values *= look_up(statistics["factor"], raw.indices)
             else:
                 formula = parse_formula(self.settings.weight)
                 values = weighting.evaluate(formula, raw.data, raw.indices, statistics)
@@ -43,12 +43,6 @@ class SharedView:
 
     def vectors(self, counts: Counts) -> sparse.csr_array:
         return side_by_side(list(self.families(counts).values()))
-
-
-@kernel
-def _multiply(by_count: Array, counts: Array, by_column: Array, columns: Array, out: Array) -> None:
-    for entry in range(len(out)):
-        out[entry] = by_count[counts[entry]] * by_column[np.uint32(columns[entry])]
 
 
 class SharedStatistics:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from termsets_spark import weighting
-from termsets_spark.arrays import Array, kernel, scale_rows, sparse_rows, starts_of
+from termsets_spark.arrays import Array, kernel, look_up, scale_rows, sparse_rows, starts_of
 from termsets_spark.settings.schema import Settings
 from termsets_spark.termsets.counting import member_matrix
 from termsets_spark.termsets.selection import Selection
@@ -27,7 +27,7 @@ class Frequencies:
     def of(cls, counts: Counts, settings: Settings) -> Frequencies:
         raw = member_matrix(counts, bool(settings.termsets.bigrams))
         sublinear = settings.terms.frequency == "sublinear"
-        values = SUBLINEAR.take(raw.data) if sublinear else raw.data.astype(np.float32)
+        values = look_up(SUBLINEAR, raw.data) if sublinear else raw.data.astype(np.float32)
         if settings.termsets.bigrams:
             values[raw.indices >= counts["terms"].shape[1]] = 0
         matrix = sparse_rows(raw.indptr, raw.indices, values, raw.shape[1])
@@ -38,7 +38,9 @@ class Frequencies:
     @cached_property
     def documents(self) -> Array:
         """How many documents hold each member."""
-        return np.bincount(self.matrix.indices, minlength=self.matrix.shape[1])
+        counts = np.zeros(self.matrix.shape[1], np.int32)
+        _count(self.matrix.indices, counts)
+        return counts
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class LabelView:
                     weights.formula, vectors.data[own], cells[own] - first, self._statistics(kind)
                 )
             first += weights.factors.size
-        vectors.data *= self.factors.take(cells)
+        vectors.data *= look_up(self.factors, cells)
         if self.settings.termsets.scaling == "balanced":
             terms = len(self.selection.groups["terms"])
             scale_rows(vectors, 1, last=terms)
@@ -113,19 +115,21 @@ class LabelView:
     def _frequencies(self, frequencies: Frequencies) -> tuple[csr_array, Array]:
         """Each column's summed member frequencies (eq. 3.5), wherever a member occurs."""
         matrix, terms = frequencies.matrix, self.selection.groups["terms"].members[:, 0]
+        members, columns, bits = self.memberships
+        listed = np.concatenate([terms, self.selection.groups["bigrams"].members[:, -1]])
         places = np.full(matrix.shape[1], -1, np.int32)
-        places[terms] = np.arange(len(terms))
-        members, columns, bits = self.memberships.take(
-            self.memberships[0].argsort(kind="stable"), 1
-        )
-        postings = starts_of(np.bincount(members, minlength=matrix.shape[1]))
+        places[listed] = np.arange(len(listed))
+        order = places[members].argsort(kind="stable")
+        postings = starts_of(np.bincount(places[members], minlength=len(listed)))
         room = frequencies.documents[terms].sum() + frequencies.documents[members].sum() + 1
+        longest = np.diff(matrix.indptr).max(initial=0)
         starts = np.zeros(matrix.shape[0] + 1, np.int32)
         found, cells = np.empty(room, np.int32), np.empty(room, np.int32)
         sums = np.empty(room, np.float32)
         _expand(
-            matrix.indptr, matrix.indices, matrix.data, places, postings, columns, bits,
-            self.first_cells, np.zeros(self.width, np.int32), np.zeros(self.width, np.float32),
+            matrix.indptr, matrix.indices, matrix.data, places, len(terms), postings,
+            columns[order], bits[order], self.first_cells, np.zeros(self.width, np.int32),
+            np.zeros(self.width, np.float32), np.zeros(longest + 1, np.uint64),
             starts, found, cells, sums,
         )  # fmt: skip
         return sparse_rows(starts, found, sums, self.width), cells[: starts[-1]]
@@ -143,17 +147,25 @@ class LabelView:
 
 
 @kernel
+def _count(members: Array, counts: Array) -> None:
+    for member in members:
+        counts[np.uint32(member)] += 1
+
+
+@kernel
 def _expand(
     rows: Array,
     members: Array,
     frequencies: Array,
     places: Array,
+    terms: int,
     postings: Array,
     termsets: Array,
     bits: Array,
     first_cells: Array,
     patterns: Array,
     totals: Array,
+    picked: Array,
     starts: Array,
     columns: Array,
     cells: Array,
@@ -161,14 +173,17 @@ def _expand(
 ) -> None:
     used, one = np.uint64(0), np.uint64(1)
     for row in range(len(rows) - 1):
-        entries = range(np.uint64(rows[row]), np.uint64(rows[row + 1]))
-        for entry in entries:
+        count = np.uint64(0)
+        for entry in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
             place = places[np.uint32(members[entry])]
             columns[used], cells[used], sums[used] = place, place, frequencies[entry]
-            used += np.uint64(place >= 0)
+            used += np.uint64(np.uint32(place) < np.uint32(terms))
+            picked[count] = entry
+            count += np.uint64(place >= 0)
         first = used
-        for entry in entries:
-            member = np.uint64(members[entry])
+        for at in range(count):
+            entry = picked[at]
+            member = np.uint64(places[np.uint32(members[entry])])
             for posting in range(np.uint64(postings[member]), np.uint64(postings[member + one])):
                 termset = np.uint32(termsets[posting])
                 columns[used] = termset

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.sparse import csr_array
 
-from termsets_spark.arrays import Array, kernel, sparse_rows
+from termsets_spark.arrays import Array, kernel, look_up, sparse_rows
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary, bigram_keys
 
@@ -84,6 +84,6 @@ def _bigram_stream(tokens: Tokens, term_of: Array, vocabulary: Vocabulary) -> Ar
 
 def adjacent_terms(tokens: Tokens, term_of: Array) -> tuple[Array, Array]:
     """The places at which one term is followed by another, and the keys of those bigrams."""
-    terms = term_of.take(tokens.stream)
+    terms = look_up(term_of, tokens.stream)
     places = np.flatnonzero(((terms[:-1] | terms[1:]) >= 0) & tokens.joined()[:-1])
     return places, bigram_keys(terms.take(places), terms[1:].take(places))

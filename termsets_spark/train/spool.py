@@ -62,9 +62,11 @@ def spool(
     blocks: Shards[Block], chunks: int, folder: Path, share: Engine | None
 ) -> list[StoredBlock]:
     """The chunks, as files in a folder, and sent to an engine's workers if one is given."""
+    # Every chunk takes a piece of every block, so for many chunks the blocks are first joined.
+    arriving, more = iter(blocks.map(_in_key_order)), min(chunks // 100, 15)
+    joined = (Block.stack([b, *itertools.islice(arriving, more)]) if more else b for b in arriving)
     received = [
-        StoredBlock.write(block, folder / f"block-{number}")
-        for number, block in enumerate(blocks.map(_in_key_order))
+        StoredBlock.write(block, folder / f"block-{number}") for number, block in enumerate(joined)
     ]
     stored = [
         StoredBlock.write(chunk, folder / f"{folder.name}-chunk-{number}", share)
