@@ -27,6 +27,7 @@ _WHOLE = {
     "medline-2443": [_BASELINE],
     "ohsumed-all": ["ohsumed-all-docs.tar.gz"],
 }
+SOURCES = _HALVED | _WHOLE
 PUBLIC = [*_HALVED, "medline-50"]
 
 

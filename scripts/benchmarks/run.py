@@ -2,54 +2,63 @@
 
 import argparse
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from corpora import PUBLIC, enlarged, halves
+from corpora import CACHE, PUBLIC, SOURCES, enlarged, halves, public
 from measure import HERE, Run, header, measure, row, system
 
 JOBS = HERE.parent.parent / "jobs"
 COLUMNS = "seconds", "peak MiB", "macro / micro F1"
+NO_JVM = "--master", "none"
 
 
 def train(files: tuple[Path, Path], model: Path, *options: str) -> Run:
-    return measure(
-        "termsets", "train", files[0], "--test", files[1], "--model", model, "--json", *options
-    )
+    arguments = files[0], "--test", files[1], "--model", model, "--json"
+    return measure("termsets", "train", *arguments, *options)
 
 
-def sets(*assignments: str) -> list[str]:
-    return [part for assignment in assignments for part in ("--set", assignment)]
+def script(name: str, *arguments: object) -> None:
+    subprocess.run([sys.executable, HERE / name, *map(str, arguments)], check=True)
 
 
-def accuracy(corpora: list[str], scratch: Path) -> None:
+def accuracy(only: list[str], scratch: Path) -> None:
     """The default model, with parts taken out, beside tuned scikit-learn and fastText."""
     ablations = {
         "default": [],
-        "no pairs": ["termsets.pairs=0"],
-        "shared view alone": ["terms.count=0"],
+        "no pairs": ["--set=termsets.pairs=0"],
+        "shared view alone": ["--set=terms.count=0"],
     }
     header("Macro / micro F1", "corpus", *ablations, "scikit-learn", "fastText")
-    for name in corpora or PUBLIC:
+    for name in only or PUBLIC:
         files = halves(name)
-        ours = [
-            train(files, scratch / "m", "--master", "none", *sets(*a)) for a in ablations.values()
-        ]
-        row(
-            name,
-            *(
-                run.f1
-                for run in (*ours, system("scikit-learn", *files), system("fasttext", *files))
-            ),
-        )
+        ours = [train(files, scratch / "m", *NO_JVM, *changes) for changes in ablations.values()]
+        rivals = (system(peer, *files) for peer in ("scikit-learn", "scikit-learn-all-words"))
+        best = max(rivals, key=lambda run: run.result["macro_f1"] + run.result["micro_f1"])
+        row(name, *(run.f1 for run in (*ours, best, system("fasttext", *files, "--rate"))))
 
 
-def mllib(corpora: list[str], scratch: Path) -> None:
+def python(only: list[str], scratch: Path) -> None:
+    """The Python interface beside scikit-learn and fastText."""
+    columns = "first fit and predict, s", "second", "documents a second", "one document, ms"
+    header("In Python", "corpus", "system", *columns, *COLUMNS[1:])
+    for name in only or ["ohsumed", "20news", "cooking", "long"]:
+        for peer in ("termsets", "scikit-learn", "fasttext"):
+            run = system(peer, *halves(name), "--rate")
+            found = run.result
+            fits = (f"{found[key]:.1f}" if key in found else "" for key in ("seconds", "again"))
+            speeds = f"{found['per_second']:,.0f}", f"{1000 * found['latency']:.2f}"
+            row(name, peer, *fits, *speeds, *run.cells[1:])
+
+
+def mllib(only: list[str], scratch: Path) -> None:
     """`train --test` from Parquet beside Spark MLlib, whole processes."""
     header("Beside MLlib", "corpus", "system", *COLUMNS, "times faster")
-    for name in corpora or ["ohsumed", "20news"]:
+    for name in only or ["ohsumed", "20news"]:
         peer = system("mllib", *halves(name))
         row(name, "MLlib", *peer.cells, "")
         for preset in ("thesis", "default"):
@@ -57,48 +66,22 @@ def mllib(corpora: list[str], scratch: Path) -> None:
             row(name, preset, *run.cells, f"{peer.seconds / run.seconds:.1f}")
 
 
-def python(corpora: list[str], scratch: Path) -> None:
-    """The Python interface beside scikit-learn and fastText."""
-    columns = (
-        "import, fit and predict, s",
-        "peak MiB",
-        "F1",
-        "documents a second",
-        "one document, ms",
-    )
-    header("In Python", "corpus", "system", *columns)
-    for name in corpora or ["ohsumed", "20news", "cooking", "long"]:
-        for peer in ("termsets", "scikit-learn", "fasttext"):
-            run = system(peer, *halves(name), "--rate")
-            speeds = f"{run.result['per_second']:,.0f}", f"{1000 * run.result['latency']:.2f}"
-            row(name, peer, f"{run.result['seconds']:.1f}", *run.cells[1:], *speeds)
-
-
-def commands(corpora: list[str], scratch: Path) -> None:
+def commands(only: list[str], scratch: Path) -> None:
     """Every command through every interface. Without a JVM, a command is the Python code alone."""
-    header(
-        "Commands: seconds (peak MiB)",
-        "corpus",
-        "command",
-        "termsets",
-        "spark-submit",
-        "no JVM",
-        "F1",
-    )
-    for name in corpora or ["c10", "ohsumed"]:
-        seen, unseen = halves(name)
-        for command, arguments in _commands(seen, unseen, scratch):
+    columns = "termsets", "spark-submit", "no JVM", "F1"
+    header("Commands: seconds (peak MiB)", "corpus", "command", *columns)
+    for name in only or ["c10", "ohsumed-all"]:
+        for command, arguments in _commands(*halves(name), scratch):
             runs = []
-            for before, after in (
-                (["termsets", command], []),
-                (["spark-submit", "--master", "local[*]", JOBS / f"{command}.py"], []),
-                (["termsets", command], ["--master", "none"]),
+            for line in (
+                ["termsets", command, *arguments],
+                ["spark-submit", "--master", "local[*]", JOBS / f"{command}.py", *arguments],
+                ["termsets", command, *arguments, *NO_JVM],
             ):
                 shutil.rmtree(scratch / "fresh", ignore_errors=True)
-                runs.append(measure(*before, *arguments, *after))
-            row(
-                name, command, *(f"{run.seconds:.1f} ({run.peak:,.0f})" for run in runs), runs[0].f1
-            )
+                runs.append(measure(*line))
+            cells = (f"{run.seconds:.1f} ({run.peak:,.0f})" for run in runs)
+            row(name, command, *cells, runs[0].f1)
 
 
 def _commands(seen: Path, unseen: Path, scratch: Path) -> Iterator[tuple[str, list[object]]]:
@@ -110,41 +93,38 @@ def _commands(seen: Path, unseen: Path, scratch: Path) -> Iterator[tuple[str, li
     yield "evaluate", [unseen, "--model", model, "--json"]
     yield "refresh", [seen, "--store", fresh]
     yield "experiment", ["summary", seen, "--test", unseen, "--out", fresh]
-    yield "evolve", [seen, "--out", fresh, *sets("evolve.generations=3")]
+    yield "evolve", [seen, "--out", fresh, "--set=evolve.generations=3"]
 
 
-def startup(corpora: list[str], scratch: Path) -> None:
-    """The commands that must feel instant. The best of three runs counts."""
-    header("Start-up", "command", "seconds")
+def startup(only: list[str], scratch: Path) -> None:
+    """The commands that must feel instant, at the best of three runs, and compilation."""
+    header("Start-up", "command", "seconds", "first run after installing")
     model, few = scratch / "m", scratch / "few.parquet"
-    train(halves("ohsumed"), model, "--master", "none")
+    train(halves("ohsumed"), model, *NO_JVM)
     pq.write_table(pq.read_table(halves("ohsumed")[1]).slice(0, 100), few)
     for name, code, arguments in (
-        ("--help", 0, ["--help"]),
-        ("a mistake in the settings", 2, ["train", few, "--model", model, *sets("terms.cont=1")]),
-        (
-            "predict, 100 documents",
-            0,
-            ["predict", few, "--model", model, "--out", scratch / "o.csv"],
-        ),
-        ("explain --label", 0, ["explain", "--model", model, "--label", "C14"]),
-        ("explain --text", 0, ["explain", "--model", model, "--text", "Acute heart failure"]),
+        ("`--help`", 0, ["--help"]),
+        ("a mistake in the settings", 2, ["train", few, "--model", model, "--set=terms.cont=1"]),
+        ("`predict`, 100 documents", 0, ["predict", few, "--model", model, "--out", f"{few}.csv"]),
+        ("`explain --label`", 0, ["explain", "--model", model, "--label", "C14"]),
+        ("`explain --text`", 0, ["explain", "--model", model, "--text", "Acute heart failure"]),
+        ("`train`, 100 documents", 0, ["train", few, "--model", scratch / "small", *NO_JVM]),
     ):
-        row(
-            name, f"{min(measure('termsets', *arguments, code=code).seconds for _ in range(3)):.2f}"
-        )
+        best = min(measure("termsets", *arguments, code=code).seconds for _ in range(3))
+        uncompiled = "env", f"NUMBA_CACHE_DIR={tempfile.mkdtemp(dir=scratch)}", "termsets"
+        row(name, f"{best:.2f}", f"{measure(*uncompiled, *arguments, code=code).seconds:.2f}")
 
 
-def budgets(corpora: list[str], scratch: Path) -> None:
+def budgets(only: list[str], scratch: Path) -> None:
     """Tight memory budgets, and thousands of labels."""
     header("Within a budget", "corpus", "train.memory", *COLUMNS, "driver MiB")
-    for name, memory in (("ohsumed-all", "auto"), ("ohsumed-all", "32m"), ("medline-2443", "2g")):
-        if name in (corpora or [name]):
-            run = train(halves(name), scratch / "m", *sets(f"train.memory={memory}"))
+    for name, memory in (("ohsumed-all", "auto"), ("ohsumed-all", "16m"), ("medline-2443", "2g")):
+        if name in (only or [name]):
+            run = train(halves(name), scratch / "m", f"--set=train.memory={memory}")
             row(name, memory, *run.cells, f"{run.driver_peak:,.0f}")
 
 
-def scale(corpora: list[str], scratch: Path) -> None:
+def scale(only: list[str], scratch: Path) -> None:
     """The full OHSUMED's size beside scikit-learn with bigrams, a refresh, and ten times it."""
     header("Enlarged abstracts", "work", "seconds", "peak MiB", "driver MiB")
     size, store, inbox = 348_566, scratch / "store", scratch / "inbox"
@@ -152,14 +132,14 @@ def scale(corpora: list[str], scratch: Path) -> None:
     def show(work: str, run: Run) -> None:
         row(work, *run.cells[:2], f"{run.driver_peak:,.0f}")
 
-    if "peer" in (corpora or ["peer"]):
+    if "peer" in (only or ["peer"]):
         few = halves("ohsumed")[1]
-        show(f"scikit-learn, {size:,}", system("scikit-learn", enlarged(size), few, "--bigrams"))
+        show(f"scikit-learn, {size:,}", system("scikit-learn-bigrams", enlarged(size), few))
     for times in (1, 10):
-        if f"{times}x" in (corpora or [f"{times}x"]):
+        if f"{times}x" in (only or [f"{times}x"]):
             run = measure("termsets", "train", enlarged(times * size), "--model", scratch / "m")
             show(f"train, {times * size:,}", run)
-    if "refresh" in (corpora or ["refresh"]):
+    if "refresh" in (only or ["refresh"]):
         shutil.copytree(enlarged(size), inbox)
         show("refresh, first run", measure("termsets", "refresh", inbox, "--store", store))
         delivery = pq.read_table(enlarged(size // 100, seed=1))
@@ -169,22 +149,49 @@ def scale(corpora: list[str], scratch: Path) -> None:
             show(work, measure("termsets", "refresh", inbox, "--store", store))
 
 
+def experiments(only: list[str], scratch: Path) -> None:
+    """The thesis's chapter 4, and its summary beside one training. Results stay in the cache."""
+    header("Experiments, seconds", "corpus", "train", "summary", "all")
+    for name in only or ["reuters-10", "20news", "ohsumed"]:
+        corpus = public(SOURCES[name][0])
+        runs = [train((corpus, corpus), scratch / "m", "--config=thesis")]
+        for experiment in ("summary", "all"):
+            out = CACHE / "experiments" / name / experiment
+            shutil.rmtree(out, ignore_errors=True)
+            arguments = experiment, corpus, "--test", corpus, "--out", out
+            runs.append(measure("termsets", "experiment", *arguments))
+        row(name, *(f"{run.seconds:.0f}" for run in runs))
+
+
+def evolution(only: list[str], scratch: Path) -> None:
+    """Evolved schemes beside the standard ones and in other views, and a plain DEAP loop."""
+    for part in only or ["accuracy", "views", "speed"]:
+        master = NO_JVM if part != "speed" else ()
+        script("evolution.py", part, public(""), "--out", scratch / "evolved", *master)
+
+
+def reading(only: list[str], scratch: Path) -> None:
+    """PubMed beside other parsers, 200,000 small files, and a file of 3 GB."""
+    for part in only or ["pubmed", "small-files", "huge-file"]:
+        files = [public(SOURCES["medline-50"][0])] if part == "pubmed" else []
+        script("reading.py", "--scratch", scratch, part, *files)
+
+
 def main() -> None:
-    suites = {s.__name__: s for s in (accuracy, mllib, python, commands, startup, budgets, scale)}
+    every = accuracy, python, mllib, commands, startup, budgets, scale
+    suites = {suite.__name__: suite for suite in (*every, experiments, evolution, reading)}
     epilog = "".join(f"{name}: {suite.__doc__}\n" for name, suite in suites.items())
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("suites", nargs="*", help="all of them by default")
-    parser.add_argument(
-        "--only", nargs="+", default=[], help="these corpora; for scale, these parts"
-    )
+    parser.add_argument("--only", nargs="+", default=[], help="these corpora, or a suite's parts")
     args = parser.parse_args()
     if unknown := set(args.suites) - set(suites):
         parser.error(f"no such suite: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
         for preset in ("default", "thesis"):  # Numba compiles once for each installation
-            train(halves("c10"), Path(scratch, "m"), "--config", preset)
+            train(halves("c10"), Path(scratch, "m"), "--config", preset, *NO_JVM)
         for name in args.suites or suites:
             suites[name](args.only, Path(scratch))
 

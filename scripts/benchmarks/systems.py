@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +45,14 @@ def tuned_rule(scores: np.ndarray, truth: np.ndarray, cuts: Sequence[float]) -> 
     return max(cuts, key=merit), bool(sizes.all())
 
 
-def scikit_learn(texts: list[str], truth: np.ndarray, names: list[str], bigrams: bool) -> Predictor:
+def scikit_learn(
+    texts: list[str], truth: np.ndarray, names: list[str], **options: Any
+) -> Predictor:
     """Sublinear tf-idf, one LinearSVC a label on all cores, and a cut from three folds."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.svm import LinearSVC
 
-    options = {"ngram_range": (1, 2), "min_df": 2} if bigrams else {}
-    vectorizer = TfidfVectorizer(sublinear_tf=True, stop_words="english", **options)
+    vectorizer = TfidfVectorizer(sublinear_tf=True, **options)
     x = vectorizer.fit_transform(texts)
 
     def fit(x: Any, truth: np.ndarray) -> np.ndarray:
@@ -71,7 +73,7 @@ def scikit_learn(texts: list[str], truth: np.ndarray, names: list[str], bigrams:
     return lambda new: decide(vectorizer.transform(new) @ weights[:-1] + weights[-1], *rule)
 
 
-def fast_text(texts: list[str], truth: np.ndarray, names: list[str], bigrams: bool) -> Predictor:
+def fast_text(texts: list[str], truth: np.ndarray, names: list[str]) -> Predictor:
     """The epochs, word n-grams and cut are chosen on a fifth of the training documents."""
     import fasttext
 
@@ -119,7 +121,7 @@ def fast_text(texts: list[str], truth: np.ndarray, names: list[str], bigrams: bo
     return lambda new: decide(score(model, clean(new)), *rule)
 
 
-def termsets(texts: list[str], truth: np.ndarray, names: list[str], bigrams: bool) -> Predictor:
+def termsets(texts: list[str], truth: np.ndarray, names: list[str]) -> Predictor:
     from termsets_spark import TermsetClassifier
 
     labels = [[names[at] for at in np.flatnonzero(row)] for row in truth]
@@ -182,12 +184,19 @@ def one_core_speed(predict: Predictor, texts: list[str]) -> dict[str, float]:
 
 
 def main() -> None:
-    in_process = {"scikit-learn": scikit_learn, "fasttext": fast_text, "termsets": termsets}
+    in_process = {
+        "scikit-learn": partial(scikit_learn, stop_words="english"),
+        "scikit-learn-all-words": scikit_learn,
+        "scikit-learn-bigrams": partial(
+            scikit_learn, stop_words="english", ngram_range=(1, 2), min_df=2
+        ),
+        "fasttext": fast_text,
+        "termsets": termsets,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("system", choices=[*in_process, "mllib"])
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path)
-    parser.add_argument("--bigrams", action="store_true", help="for scikit-learn")
     parser.add_argument(
         "--rate", action="store_true", help="also time a second run, and prediction"
     )
@@ -199,13 +208,13 @@ def main() -> None:
     if args.system == "mllib":
         chosen = mllib(args.train, args.test, names)
     else:
-        predict = in_process[args.system](texts, truth, names, args.bigrams)
+        predict = in_process[args.system](texts, truth, names)
         chosen = predict(new)
     result = {"seconds": time.perf_counter() - start}
     if args.rate:
         if args.system != "fasttext":  # whose tuning takes minutes
             start = time.perf_counter()
-            in_process[args.system](texts, truth, names, args.bigrams)(new)
+            in_process[args.system](texts, truth, names)(new)
             result["again"] = time.perf_counter() - start
         result |= one_core_speed(predict, new)
     everything = names + sorted({name for own in expected for name in own} - set(names))
