@@ -70,7 +70,7 @@ def commands(only: list[str], scratch: Path) -> None:
     """Every command through every interface. Without a JVM, a command is the Python code alone."""
     columns = "termsets", "spark-submit", "no JVM", "F1"
     header("Commands: seconds (peak MiB)", "corpus", "command", *columns)
-    for name in only or ["c10", "ohsumed-all"]:
+    for name in only or ["c10", "ohsumed"]:
         for command, arguments in _commands(*halves(name), scratch):
             runs = []
             for line in (
