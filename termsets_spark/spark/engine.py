@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import operator
 import re
 import shutil
 import tempfile
@@ -34,6 +33,7 @@ _INLINE_BYTES = 256 << 10
 _NO_ENVIRONMENT = re.compile(
     r"Cannot run program.*|No module named .*|python[0-9.]*: not found|\[PYTHON_VERSION_MISMATCH.*"
 )
+_NO_ROOM = re.compile(r"No space left on device|OutOfMemoryError|SparkContext was shut down")
 _MISTAKE = re.compile(r"termsets-user-error:([0-9a-f]*):")
 
 
@@ -84,7 +84,8 @@ class SparkShards(Shards[T]):
 
     def cache(self) -> SparkShards[T]:
         rdd, shipped = self._apply(self.source)
-        return SparkShards(rdd.persist(StorageLevel.MEMORY_AND_DISK), shipped=shipped)
+        # The system's page cache serves as well as the JVM's heap, and cannot run out.
+        return SparkShards(rdd.persist(StorageLevel.DISK_ONLY), shipped=shipped)
 
     def release(self) -> None:
         self.source.unpersist()
@@ -92,17 +93,26 @@ class SparkShards(Shards[T]):
             self.shipped.release()
 
     def spread(self) -> SparkShards[T]:
-        held = self._apply(self.source)[0].persist(StorageLevel.DISK_ONLY)
+        held = self.cache().source
         with _user_errors():
             sizes = held.mapPartitions(lambda items: [sum(1 for _ in items)]).collect()
         starts, total = [0, *itertools.accumulate(sizes)], max(sum(sizes), 1)
         count = min(max(self._cores, math.ceil(total / _ITEMS_A_PARTITION)), total)
-        numbered = held.mapPartitionsWithIndex(lambda at, items: enumerate(items, starts[at]))
-        dealt = numbered.partitionBy(count, lambda number: number * count // total)
-        by_number = operator.itemgetter(0)
-        return SparkShards(
-            dealt.mapPartitions(lambda run: (x for _, x in sorted(run, key=by_number)))
+
+        def numbered(partition: int, items: Iterable[T]) -> Iterator[tuple[int, T | None]]:
+            for number, item in enumerate(items, starts[partition]):
+                yield number, item
+                # PySpark holds up to a thousand pairs, however large, before it passes them on.
+                yield from itertools.repeat((number, None), 1000)
+
+        def in_order(pairs: Iterable[tuple[int, T | None]]) -> list[T]:
+            items = {number: item for number, item in pairs if item is not None}
+            return [items[number] for number in sorted(items)]
+
+        dealt = held.mapPartitionsWithIndex(numbered).partitionBy(
+            count, lambda n: n * count // total
         )
+        return SparkShards(dealt.mapPartitions(in_order))
 
     def regroup(
         self, split: Callable[[T, int], Iterable[U]], merge: Callable[[Iterator[U]], V]
@@ -211,5 +221,10 @@ def _user_errors() -> Iterator[None]:
             raise UserError(
                 f"The executors cannot run termsets-spark: {missing[0]}\n"
                 "Send them an environment from scripts/pack, as docs/clusters.md shows."
+            ) from None
+        if lacking := _NO_ROOM.search(str(error)):
+            raise UserError(
+                f"Spark has run out of memory or disk: {lacking[0]}\n"
+                "SPARK_LOCAL_DIRS moves its files, and spark-submit's options set its memory."
             ) from None
         raise

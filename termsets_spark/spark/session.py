@@ -18,7 +18,6 @@ from pyspark.java_gateway import launch_gateway
 
 from termsets_spark.errors import UserError
 from termsets_spark.machine import machine_memory, submitted, usable_cores
-from termsets_spark.settings.resolve import CONF
 from termsets_spark.spark.engine import SparkEngine
 
 _JAVA_HINT = (
@@ -85,13 +84,10 @@ def _launch(master: str, log: int) -> None:
     """Start the JVM with what can be set only now. The JVM mostly stores blocks for Python."""
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise UserError(_JAVA_HINT)
-    options = [
-        f"-Dlog4j2.configurationFile={(CONF / 'spark' / 'quiet.properties').resolve().as_uri()}"
-    ]
-    options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+    options = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
     conf = SparkConf(loadDefaults=False).setMaster(master)
     conf.set("spark.driver.memory", f"{min(max(machine_memory() >> 24, 1024), 8192)}m")
-    conf.set("spark.driver.defaultJavaOptions", " ".join(options))
+    conf.set("spark.driver.defaultJavaOptions", options)
     if _on_this_machine(master):
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
