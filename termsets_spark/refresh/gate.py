@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
 from termsets_spark.arrays import Array
+from termsets_spark.engine import thread_map
 from termsets_spark.learn.metrics import f1
 from termsets_spark.model.batch import score_tokens
 from termsets_spark.model.model import Model
@@ -86,7 +87,8 @@ def trials(current: Version, candidate: Version, settings: RefreshSettings) -> I
     }
     for name, documents in sets.items():
         if len(documents):
-            scores[name] = [_scores(each, documents, shared, confined=True) for each in (old, new)]
+            score = partial(_scores, documents=documents, labels=shared, confined=True)
+            scores[name] = list(thread_map(score, (old, new), 2))
             yield trial(name, len(documents), scores[name], settings.tolerance)
     if min(len(sets["accepted labels"]), count := len(sets["present labels"])) >= _TELLING:
         # A model can shrug off random labels, but they must not become the accepted ones. Macro F1
@@ -119,10 +121,15 @@ def _scores(model: Model, documents: Documents, labels: Sequence[str], confined:
         for _, scores in score_tokens(model, documents.tokens())
     ]
     given, truth = sparse.vstack(runs, format="csr"), label_matrix(documents.labels, labels)
-    count = len(documents)
-    copies = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
-    weights = np.vstack([np.ones(count), copies])
-    right, answers, positives = (weights @ cells for cells in (truth * given, given, truth))
+    copies = _resamples(len(documents))
+    right, answers, positives = ((cells.T @ copies).T for cells in (truth * given, given, truth))
     macro = f1(right, answers, positives).sum(axis=1) / np.maximum((positives > 0).sum(axis=1), 1)
     micro = f1(right.sum(axis=1), answers.sum(axis=1), positives.sum(axis=1))
     return dict(zip(METRICS, (macro, micro), strict=True))
+
+
+@lru_cache(1)
+def _resamples(count: int) -> Array:
+    """(documents, 1 + resamples) how often each is drawn, after a first column of ones."""
+    drawn = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    return np.column_stack([np.ones(count), *(np.bincount(row, minlength=count) for row in drawn)])
