@@ -67,23 +67,27 @@ def evaluate(
     formula: Formula, frequencies: Array, features: Array, statistics: Mapping[str, Array]
 ) -> Array:
     """The formula's value for each occurrence of a feature. Absent features stay 0."""
+    values = _spread(*_value(formula, frequencies, features, statistics), features)
+    return np.broadcast_to(values, frequencies.shape).astype(np.float32)
 
-    def value(node: Formula) -> tuple[Any, bool]:
-        """A result per occurrence if it depends on TF (True), and otherwise per feature."""
-        if node.symbol == "TF":
-            return frequencies.astype(np.float64), True
-        if node.symbol in _TIMES_TF:
-            return value(Formula("*", (Formula("TF"), Formula(_TIMES_TF[node.symbol]))))
-        if node.symbol in statistics:
-            return statistics[node.symbol].astype(np.float64), False
-        if not node.operands:
-            return min(float(node.symbol), LARGEST), False
-        operands = [value(operand) for operand in node.operands]
-        local = any(depends for _, depends in operands)
-        inputs = [spread(*operand) if local else operand[0] for operand in operands]
-        return np.clip(OPERATORS[node.symbol](*inputs), -LARGEST, LARGEST), local
 
-    def spread(values: Any, local: bool) -> Any:
-        return values if local or np.ndim(values) == 0 else values[features]
+def _value(
+    node: Formula, frequencies: Array, features: Array, statistics: Mapping[str, Array]
+) -> tuple[Any, bool]:
+    """A result per occurrence if it depends on TF (True), and otherwise per feature."""
+    if node.symbol in _TIMES_TF:
+        node = Formula("*", (Formula("TF"), Formula(_TIMES_TF[node.symbol])))
+    if node.symbol == "TF":
+        return frequencies.astype(np.float64), True
+    if node.symbol in statistics:
+        return statistics[node.symbol].astype(np.float64), False
+    if not node.operands:
+        return min(float(node.symbol), LARGEST), False
+    operands = [_value(operand, frequencies, features, statistics) for operand in node.operands]
+    local = any(depends for _, depends in operands)
+    inputs = [_spread(*operand, features) if local else operand[0] for operand in operands]
+    return np.clip(OPERATORS[node.symbol](*inputs), -LARGEST, LARGEST), local
 
-    return np.broadcast_to(spread(*value(formula)), frequencies.shape).astype(np.float32)
+
+def _spread(values: Any, local: bool, features: Array) -> Any:
+    return values if local or np.ndim(values) == 0 else values[features]

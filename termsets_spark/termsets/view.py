@@ -97,6 +97,10 @@ class LabelView:
     def occurrences(self, frequencies: Frequencies) -> tuple[csr_array, Array]:
         """The vectors, and the cell behind each of their entries."""
         vectors, cells = self._frequencies(frequencies)
+        if not self.factors.all():  # such as a binary termset's, wherever a member is lacking
+            kept = np.flatnonzero(look_up(self.factors != 0, cells))
+            starts, cells = np.searchsorted(kept, vectors.indptr), cells[kept]
+            vectors = sparse_rows(starts, vectors.indices[kept], vectors.data[kept], self.width)
         first = 0
         for kind, weights in self.weights.items():
             if weights.formula:

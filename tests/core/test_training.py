@@ -1,3 +1,4 @@
+import gc
 import random
 
 import numpy as np
@@ -169,3 +170,26 @@ class TestAwkwardCorpora:
     def test_nothing_to_learn(self, preset, rows, message):
         with pytest.raises(UserError, match=message):
             trained(records(*rows), preset)
+
+
+@pytest.mark.parametrize(
+    ("preset", "overrides"),
+    [
+        ("default", {"shared.weight": "sqrt(TF) * RF", "train.memory": "1m"}),
+        ("thesis", {"terms.weight": "binary", "termsets.weight": "binary"}),
+    ],
+)
+def test_no_vectors_wait_for_the_garbage_collector(preset, overrides):
+    """Arrays are few and large, so the collector would come too late to keep the budget."""
+    records = documents(1500)
+    trained(records, preset, overrides)  # compiling makes garbage of its own
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        trained(records, preset, overrides)
+        gc.collect()
+        held = [each for each in gc.get_referents(*gc.garbage) if isinstance(each, np.ndarray)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert [array.shape for array in held if array.size >= 1000] == []
