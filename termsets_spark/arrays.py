@@ -1,5 +1,6 @@
 """Array types and helpers that every layer uses."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -29,6 +30,13 @@ def sparse_rows(starts: Array, columns: Array, values: Array, width: int) -> csr
         starts.astype(np.int32, copy=False),
     )
     return csr_array((values[:used], columns, starts), shape=(len(starts) - 1, width))
+
+
+def with_values(matrix: csr_array, values: Array) -> csr_array:
+    """A matrix with other values in the same places, which need not be checked again."""
+    changed = copy.copy(matrix)
+    changed.data = values
+    return changed
 
 
 def starts_of(lengths: Array) -> Array:

@@ -7,7 +7,6 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +57,6 @@ def measure(*command: object, code: int = 0) -> Run:
     return Run(seconds, peak / 2**20, driver_peak / 2**20, result)
 
 
-@cache
 def system(name: str, train: Path, test: Path, *options: str) -> Run:
     """Train and test one of `systems.py` in a process of its own."""
     return measure(sys.executable, HERE / "systems.py", name, train, test, *options)

@@ -39,7 +39,7 @@ def accuracy(only: list[str], scratch: Path) -> None:
         ours = [train(files, scratch / "m", *NO_JVM, *changes) for changes in ablations.values()]
         rivals = (system(peer, *files) for peer in ("scikit-learn", "scikit-learn-all-words"))
         best = max(rivals, key=lambda run: run.result["macro_f1"] + run.result["micro_f1"])
-        row(name, *(run.f1 for run in (*ours, best, system("fasttext", *files, "--rate"))))
+        row(name, *(run.f1 for run in (*ours, best, system("fasttext", *files))))
 
 
 def python(only: list[str], scratch: Path) -> None:
@@ -47,7 +47,8 @@ def python(only: list[str], scratch: Path) -> None:
     columns = "first fit and predict, s", "second", "documents a second", "one document, ms"
     header("In Python", "corpus", "system", *columns, *COLUMNS[1:])
     for name in only or ["ohsumed", "20news", "cooking", "long"]:
-        for peer in ("termsets", "scikit-learn", "fasttext"):
+        slow = () if name in ("cooking", "long") else ("fasttext",)  # tuning it takes minutes
+        for peer in ("scikit-learn", "termsets", *slow):
             run = system(peer, *halves(name), "--rate")
             found = run.result
             fits = (f"{found[key]:.1f}" if key in found else "" for key in ("seconds", "again"))

@@ -170,7 +170,7 @@ def read(file: Path) -> tuple[list[str], list[list[str]]]:
 
 
 def one_core_speed(predict: Predictor, texts: list[str]) -> dict[str, float]:
-    """The best of five passes, and the median time for a lone document."""
+    """The rate, and the median time for a lone document, at their best in ten seconds of passes."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
@@ -179,8 +179,11 @@ def one_core_speed(predict: Predictor, texts: list[str]) -> dict[str, float]:
         predict(batch)
         return time.perf_counter() - start
 
-    rate = len(texts) / min(seconds(texts) for _ in range(5))
-    return {"per_second": rate, "latency": float(np.median([seconds([t]) for t in texts[:200]]))}
+    passes, end = [], time.perf_counter() + 10
+    while time.perf_counter() < end:
+        passes.append((seconds(texts), np.median([seconds([text]) for text in texts[:100]])))
+    whole, lone = np.min(passes, axis=0)
+    return {"per_second": len(texts) / whole, "latency": lone}
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from termsets_spark import weighting
-from termsets_spark.arrays import Array, scale_rows, sparse_rows
+from termsets_spark.arrays import Array, scale_rows, with_values
 from termsets_spark.engine import Engine
 from termsets_spark.learn.calibration import sigmoid
 from termsets_spark.learn.classifiers import fit_linear
@@ -58,7 +58,7 @@ class Space:
         """Rows of length 1."""
         counts = self.counts
         values = weighting.evaluate(formula, counts.data, counts.indices, self.statistics)
-        vectors = sparse_rows(counts.indptr, counts.indices, values, counts.shape[1])
+        vectors = with_values(counts, values)
         scale_rows(vectors, 1)
         return vectors
 

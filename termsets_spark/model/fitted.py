@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from termsets_spark.arrays import Array, sparse_rows
+from termsets_spark.arrays import Array, with_values
 from termsets_spark.learn.knn import knn_margins
 from termsets_spark.model.index import ScoringIndex
 from termsets_spark.model.products import Multiplier
@@ -84,7 +84,7 @@ class NeighbourFit:
 class NameMatch:
     """How much of each label's own name a document holds: the squared share of its terms."""
 
-    shares: sparse.csr_array  # (terms, labels)
+    shares: Multiplier  # (terms, labels)
 
     @classmethod
     def of(cls, labels: Sequence[str], vocabulary: Vocabulary) -> NameMatch:
@@ -92,11 +92,10 @@ class NameMatch:
         names = count_features(tokens, vocabulary, ["terms"])["terms"]
         lengths = np.diff(names.indptr)
         shares = (1 / np.repeat(lengths, lengths)).astype(np.float32)
-        return cls(sparse_rows(names.indptr, names.indices, shares, names.shape[1]).T.tocsr())
+        return cls(Multiplier(with_values(names, shares).T.tocsr()))
 
     def scores(self, counts: Counts) -> Array:
         terms = counts["terms"]
-        held = sparse_rows(
-            terms.indptr, terms.indices, np.ones(terms.nnz, np.float32), terms.shape[1]
-        )
-        return (held @ self.shares).toarray() ** 2
+        scores = np.zeros((terms.shape[0], self.shares.weights.shape[1]), np.float32)
+        self.shares.add(with_values(terms, np.ones(terms.nnz, np.float32)), scores)
+        return scores**2

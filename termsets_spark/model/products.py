@@ -12,7 +12,7 @@ from termsets_spark.arrays import Array, kernel
 from termsets_spark.processor import AHEAD, LANES, add_lanes, aligned_zeros, padded, prefetch
 
 # Up to this size, adding a whole row of weights is faster than finding those that are not 0.
-_DENSE_LABELS, _DENSE_CELLS = 64, 2**23
+_DENSE_LABELS, _DENSE_CELLS = 64, 2**24
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Multiplier:
     @cached_property
     def _dense(self) -> Array | None:
         features, lanes = self.weights.shape[0], padded(self.weights.shape[1])
-        if lanes > _DENSE_LABELS or features * lanes > _DENSE_CELLS:
+        if lanes > _DENSE_LABELS or features * lanes > min(_DENSE_CELLS, 100 * self.weights.nnz):
             return None
         parts = self.weights.data, self.weights.indices, self.weights.indptr
         return csr_array(parts, (features, lanes)).toarray(out=aligned_zeros(features, lanes))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from termsets_spark import weighting
-from termsets_spark.arrays import Array, look_up, scale_rows, side_by_side, sparse_rows
+from termsets_spark.arrays import Array, look_up, scale_rows, side_by_side, with_values
 from termsets_spark.measures import Contingency
 from termsets_spark.settings.formula import parse_formula
 from termsets_spark.settings.method import SharedSettings
@@ -37,7 +37,7 @@ class SharedView:
             else:
                 formula = parse_formula(self.settings.weight)
                 values = weighting.evaluate(formula, raw.data, raw.indices, statistics)
-            parts[family] = sparse_rows(raw.indptr, raw.indices, values, raw.shape[1])
+            parts[family] = with_values(raw, values)
             scale_rows(parts[family], length)
         return parts
 

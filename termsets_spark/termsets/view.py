@@ -9,7 +9,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from termsets_spark import weighting
-from termsets_spark.arrays import Array, kernel, look_up, scale_rows, sparse_rows, starts_of
+from termsets_spark.arrays import (
+    Array,
+    kernel,
+    look_up,
+    scale_rows,
+    sparse_rows,
+    starts_of,
+    with_values,
+)
 from termsets_spark.settings.schema import Settings
 from termsets_spark.termsets.counting import member_matrix
 from termsets_spark.termsets.selection import Selection
@@ -30,7 +38,7 @@ class Frequencies:
         values = look_up(SUBLINEAR, raw.data) if sublinear else raw.data.astype(np.float32)
         if settings.termsets.bigrams:
             values[raw.indices >= counts["terms"].shape[1]] = 0
-        matrix = sparse_rows(raw.indptr, raw.indices, values, raw.shape[1])
+        matrix = with_values(raw, values)
         if settings.termsets.scaling == "literal":  # balanced scaling would cancel this
             scale_rows(matrix, 1)
         return cls(matrix)

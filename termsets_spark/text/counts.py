@@ -86,4 +86,4 @@ def adjacent_terms(tokens: Tokens, term_of: Array) -> tuple[Array, Array]:
     """The places at which one term is followed by another, and the keys of those bigrams."""
     terms = look_up(term_of, tokens.stream)
     places = np.flatnonzero(((terms[:-1] | terms[1:]) >= 0) & tokens.joined()[:-1])
-    return places, bigram_keys(terms.take(places), terms[1:].take(places))
+    return places, bigram_keys(look_up(terms, places), look_up(terms[1:], places))

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array, flat, kernel, ranges, starts_of, string_bytes
+from termsets_spark.arrays import Array, flat, kernel, look_up, ranges, starts_of, string_bytes
 
 LONGEST_LEAD = 40
 USUAL_LEAD = 12
@@ -154,12 +154,12 @@ def _split_further(
     parts = [_unicode_words(piece, digits) for piece in pieces.filter(~plain).to_pylist()]
     found = pa.array(list(itertools.chain.from_iterable(parts)), pa.string())
     encoded = pc.dictionary_encode(pa.concat_arrays([pieces.filter(plain), found]))
-    lengths, firsts = np.ones(len(pieces), np.int64), np.cumsum(plain) - 1
+    lengths, firsts = np.ones(len(pieces), np.int32), np.cumsum(plain, dtype=np.int32) - 1
     lengths[~plain] = [len(part) for part in parts]
     firsts[~plain] = plain.sum() + starts_of(lengths[~plain])[:-1]
-    grown = lengths[stream]
-    positions = ranges(firsts[stream], grown)
-    return encoded.dictionary, encoded.indices.to_numpy()[positions], starts_of(grown)
+    grown = look_up(lengths, stream)
+    positions = ranges(look_up(firsts, stream), grown)
+    return encoded.dictionary, look_up(encoded.indices.to_numpy(), positions), starts_of(grown)
 
 
 def _unicode_words(piece: str, digits: bool) -> list[str]:

@@ -17,6 +17,8 @@ from termsets_spark.text.keys import hash_strings
 from termsets_spark.text.table import KeyTable
 
 PREFIX = 5
+# Arrow is slow to make a scalar of a Python value, which would tell on a lone document.
+_SHORTEST, _NO_PREFIX = pa.scalar(PREFIX, pa.int32()), pa.scalar(None, pa.string())
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,10 @@ class Vocabulary:
 
     @cached_property
     def _word_prefixes(self) -> pa.Array:
-        long = pc.and_(pc.greater_equal(pc.utf8_length(self.words), PREFIX), self.stems.is_valid())
-        return pc.if_else(long, pc.utf8_slice_codeunits(self.words, 0, PREFIX), None)
+        long = pc.and_(
+            pc.greater_equal(pc.utf8_length(self.words), _SHORTEST), self.stems.is_valid()
+        )
+        return pc.if_else(long, pc.utf8_slice_codeunits(self.words, 0, PREFIX), _NO_PREFIX)
 
     @cached_property
     def _word_columns(self) -> dict[str, Array]:
