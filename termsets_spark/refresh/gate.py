@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -87,8 +87,7 @@ def trials(current: Version, candidate: Version, settings: RefreshSettings) -> I
     }
     for name, documents in sets.items():
         if len(documents):
-            score = partial(_scores, documents=documents, labels=shared, confined=True)
-            scores[name] = list(thread_map(score, (old, new), 2))
+            scores[name] = _both((old, new), documents, shared, confined=True)
             yield trial(name, len(documents), scores[name], settings.tolerance)
     if min(len(sets["accepted labels"]), count := len(sets["present labels"])) >= _TELLING:
         # A model can shrug off random labels, but they must not become the accepted ones. Macro F1
@@ -98,7 +97,7 @@ def trials(current: Version, candidate: Version, settings: RefreshSettings) -> I
     if old.labels != new.labels:
         # A sound new label takes a few of the old ones' documents, and a wrong one takes many.
         everything = saved_sample(current)
-        both = [_scores(each, everything, old.labels, confined=False) for each in (old, new)]
+        both = _both((old, new), everything, old.labels, confined=False)
         yield trial("labels come or gone", len(everything), both, loose)
 
 
@@ -109,11 +108,18 @@ def _about(labels: Sequence[str], documents: Documents) -> Documents:
     return documents.only(known | (negative & bool(labels)))
 
 
-def _scores(model: Model, documents: Documents, labels: Sequence[str], confined: bool) -> Scores:
-    """F1 over some labels. If `confined`, the model's other labels do not compete with them.
+def _both(
+    models: Sequence[Model], documents: Documents, labels: Sequence[str], confined: bool
+) -> list[Scores]:
+    """The models meet the same resamples, and the same labels make up their macro means."""
+    score = partial(_scores, documents, _resamples(len(documents)), labels, confined)
+    return list(thread_map(score, models, len(models)))
 
-    Both models meet the same resamples, and the same labels make up their macro means.
-    """
+
+def _scores(
+    documents: Documents, copies: Array, labels: Sequence[str], confined: bool, model: Model
+) -> Scores:
+    """F1 over some labels. If `confined`, the model's other labels do not compete with them."""
     places = label_matrix(pa.array([[name] for name in model.labels]), labels)
     shut = confined & (places.sum(axis=1) == 0)
     runs = [
@@ -121,14 +127,12 @@ def _scores(model: Model, documents: Documents, labels: Sequence[str], confined:
         for _, scores in score_tokens(model, documents.tokens())
     ]
     given, truth = sparse.vstack(runs, format="csr"), label_matrix(documents.labels, labels)
-    copies = _resamples(len(documents))
     right, answers, positives = ((cells.T @ copies).T for cells in (truth * given, given, truth))
     macro = f1(right, answers, positives).sum(axis=1) / np.maximum((positives > 0).sum(axis=1), 1)
     micro = f1(right.sum(axis=1), answers.sum(axis=1), positives.sum(axis=1))
     return dict(zip(METRICS, (macro, micro), strict=True))
 
 
-@lru_cache(1)
 def _resamples(count: int) -> Array:
     """(documents, 1 + resamples) how often each is drawn, after a first column of ones."""
     drawn = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
