@@ -1,25 +1,17 @@
 """Array types and helpers that every layer uses."""
 
 import copy
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from termsets_spark.kernels import kernel
+
 Array: TypeAlias = npt.NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(function: Function) -> Function:
-    """Compile a loop once per installation, and let it run beside other threads.
-
-    Kernels fill arrays that their callers allocate, which keeps compilation short.
-    """
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)  # type: ignore[return-value]
 
 
 def sparse_rows(starts: Array, columns: Array, values: Array, width: int) -> csr_array:

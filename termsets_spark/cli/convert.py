@@ -11,13 +11,14 @@ def convert(
     config: options.Config = None,
     overrides: options.Overrides = None,
     master: options.Master = None,
+    force: options.Force = False,
 ) -> None:
     """Write any corpus as plain records: id, title, text and labels."""
     reading = options.settings_from(config, overrides).corpus
     from termsets_spark.corpus.record import SCHEMA
-    from termsets_spark.corpus.write import check_output, write
+    from termsets_spark.storage.tables import reserve_table, write
 
-    check_output(out, corpus)
+    reserve_table(out, SCHEMA, corpus, force)
     with engine_for(master, corpus, light=True) as engine:
         rows = write(read(engine, corpus, reading, None).shards, out, SCHEMA)
     log.info("Wrote %s records to %s", f"{rows:,}", out)

@@ -1,6 +1,5 @@
 """`termsets evaluate`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -16,12 +15,13 @@ def evaluate(
     model: options.ModelFolder,
     as_json: options.Json = False,
     report: Annotated[
-        Path | None,
+        str | None,
         Option(metavar="FILE.html", help="Also write a page of curves, termsets and mistakes."),
     ] = None,
     config: options.Config = None,
     overrides: options.Overrides = None,
     master: options.Master = None,
+    force: options.Force = False,
 ) -> None:
     """Score a model on labelled documents."""
     reading = options.reading_settings(config, overrides)
@@ -32,10 +32,10 @@ def evaluate(
     reading = options.with_model_labels(reading, trained.settings.corpus)
     if report:
         from termsets_spark.report.evaluation import write_report
-        from termsets_spark.report.page import check_page
+        from termsets_spark.report.page import reserve_page
         from termsets_spark.report.review import review
 
-        check_page(report, corpus)
+        reserve_page(report, corpus, title="Evaluation", force=force)
     with engine_for(master, corpus, light=True) as engine:
         if report:  # it quotes documents, so tokens will not do
             loaded = read(engine, corpus, reading, "test", labelled=True)

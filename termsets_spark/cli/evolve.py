@@ -20,15 +20,19 @@ def evolve(
     config: options.Config = None,
     overrides: options.Overrides = None,
     master: options.Master = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Evolve a term-weighting formula, and train a model with it. Run it again to resume."""
     settings = options.settings_from(config, overrides)
+    from termsets_spark.storage.places import local_path
+
+    out = local_path(out, "The folder of a search")
     reading, digits = settings.corpus, settings.text.digits
     with engine_for(master, corpus, test) as engine:
         from termsets_spark.evolve import folder, job, report
 
-        with folder.claimed(out):
+        with folder.claimed(out, [corpus, test] if test else [corpus], force):
             held_out = None
             if test:
                 held_out = read_tokens(nearest(engine, test), test, reading, "test", digits)

@@ -33,20 +33,24 @@ def experiment(
     config: options.Config = None,
     overrides: options.Overrides = None,
     master: options.Master = None,
+    force: options.Force = False,
 ) -> None:
     """Compare settings on a corpus. They start from the thesis preset."""
     base = options.settings_from(config or "thesis", overrides)
-    from termsets_spark.corpus.write import check_output
     from termsets_spark.experiment.plan import read_experiments
-    from termsets_spark.report.page import check_page
+    from termsets_spark.report.page import reserve_page
+    from termsets_spark.storage.outputs import reserve_file, starts_with
+    from termsets_spark.storage.places import local_path
 
     experiments = read_experiments(name)
     for planned in experiments:
         planned.candidates(base)  # which validates every cell
-    check_page(out / "report.html", corpus, test)
-    for source in (corpus, test):
-        check_output(str(out / "results.csv"), source)
-        check_output(str(out / "labels.csv"), source)
+    out, sources = local_path(out, "The folder of an experiment"), [corpus, test]
+    is_ours = None if force else starts_with(b"experiment,system,setting,value,")
+    for table in ("results.csv", "labels.csv"):
+        reserve_file(out / table, sources, is_ours)
+    reserve_page(out / "report.html", *sources, force=force)
+    reserve_file(out / "cells", sources, None)
     with engine_for(master, corpus, test) as engine:
         from termsets_spark.experiment.bench import Bench
         from termsets_spark.experiment.report import results_table, write_report

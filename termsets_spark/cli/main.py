@@ -15,9 +15,11 @@ from termsets_spark.cli.explain import explain
 from termsets_spark.cli.mine import mine
 from termsets_spark.cli.predict import predict
 from termsets_spark.cli.refresh import prune, refresh, rollback, versions
+from termsets_spark.cli.tables import printable
 from termsets_spark.cli.train import train
 from termsets_spark.errors import UserError
 from termsets_spark.progress import log
+from termsets_spark.storage.scratch import exit_on_sigterm
 
 app = typer.Typer(
     help="Train, apply and explain a termset text classifier.",
@@ -47,7 +49,7 @@ for command in (
 class _Progress(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         warning = "warning: " if record.levelno >= logging.WARNING else ""
-        return f"[{record.relativeCreated / 1000:6.1f} s] {warning}{record.getMessage()}"
+        return f"[{record.relativeCreated / 1000:6.1f} s] {warning}{printable(record.getMessage())}"
 
 
 def main(job: str | None = None) -> None:
@@ -62,9 +64,10 @@ def main(job: str | None = None) -> None:
     log.setLevel(logging.DEBUG)
     log.propagate = False
     try:
-        app([job, *sys.argv[1:]] if job else sys.argv[1:], prog_name="termsets")
+        with exit_on_sigterm():
+            app([job, *sys.argv[1:]] if job else sys.argv[1:], prog_name="termsets")
     except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(*map(printable, f"error: {error}".split("\n")), sep="\n", file=sys.stderr)
         sys.exit(2)
     finally:
         gc.freeze()  # or the interpreter spends its last moments collecting

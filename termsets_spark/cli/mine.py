@@ -11,16 +11,17 @@ def mine(
     config: options.Config = None,
     overrides: options.Overrides = None,
     master: options.Master = None,
+    force: options.Force = False,
 ) -> None:
     """Write each label's ranked termsets with their counts; no classifier is fitted."""
     settings = options.settings_from(config, overrides)
-    from termsets_spark.corpus.write import check_output, write
     from termsets_spark.engine import LocalShards
+    from termsets_spark.storage.tables import reserve_table, write
 
-    check_output(out, corpus)
     with engine_for(master, corpus) as engine:
         from termsets_spark.train import mine as mining
 
+        reserve_table(out, mining.MINED, corpus, force)
         tokens = read_tokens(engine, corpus, settings.corpus, "train", settings.text.digits)
         tables = mining.mine(tokens.shards, settings)
         rows = write(LocalShards(lambda: tables, 1), out, mining.MINED)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -17,7 +16,7 @@ Corpus = Annotated[
     str, Argument(metavar="CORPUS", help="A file, folder, archive, glob or s3:// URI.")
 ]
 ModelFolder = Annotated[
-    Path, Option("--model", metavar="DIR", help="A model's folder, or a store.")
+    str, Option("--model", metavar="DIR", help="A model's folder or URI, or a store.")
 ]
 Out = Annotated[
     str,
@@ -45,6 +44,9 @@ Overrides = Annotated[
 Master = Annotated[
     str | None,
     Option("--master", metavar="URL", help="A Spark master, or none to run with no JVM."),
+]
+Force = Annotated[
+    bool, Option("--force", help="Replace a file even if this command did not write it.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 

@@ -23,17 +23,18 @@ def predict(
     config: options.Config = None,
     overrides: options.Overrides = None,
     master: options.Master = None,
+    force: options.Force = False,
 ) -> None:
     """Label documents: one row each, with id, labels and scores."""
     reading = options.reading_settings(config, overrides)
-    from termsets_spark.corpus.write import check_output, write
     from termsets_spark.learn.decision import check_choice
     from termsets_spark.model.batch import PREDICTIONS, predict_records
     from termsets_spark.model.storage import load
+    from termsets_spark.storage.tables import reserve_table, write
 
     check_choice(threshold, top_k)
-    check_output(out, corpus)
     trained = load(model)
+    reserve_table(out, PREDICTIONS, corpus, force)
     reading = options.with_model_labels(reading, trained.settings.corpus, "reuters")
     with engine_for(master, corpus, light=True) as engine:
         label = partial(predict_records, trained, threshold=threshold, top_k=top_k)

@@ -9,7 +9,7 @@ from typer import Exit, Option
 
 from termsets_spark.cli import options
 from termsets_spark.cli.running import engine_for
-from termsets_spark.cli.tables import print_json, print_table
+from termsets_spark.cli.tables import print_json, print_table, printable
 from termsets_spark.progress import log
 
 REJECTED, BUSY = 3, 4
@@ -47,7 +47,7 @@ def refresh(
     if as_json:
         print_json(asdict(record))
     else:
-        print(f"{record.outcome}: {record.reason} Version {record.version} is current.")
+        print(f"{record.outcome}: {printable(record.reason)} Version {record.version} is current.")
     if record.outcome == "rejected":
         log.info("Mend or remove the files that were last added, or accept them with --force.")
         raise Exit(REJECTED)

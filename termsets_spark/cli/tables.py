@@ -1,6 +1,7 @@
 """Results on standard output."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,7 +14,11 @@ _EXTRAS = {
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False))
+    """JSON escapes the controls below a space. This escapes the other characters that act."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    print(
+        re.sub(r"[^\n -~]", lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], text)
+    )
 
 
 def print_table(
@@ -31,7 +36,12 @@ def print_table(
 
 
 def printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)[1:-1]
+    """The text with escapes for whatever a terminal would obey or hide."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
 
 
 def print_scores(summary: dict[str, Any], as_json: bool) -> None:

@@ -11,7 +11,6 @@ from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
 from termsets_spark.corpus.file import File
-from termsets_spark.corpus.storage import open_file, reading
 from termsets_spark.corpus.streams import (
     CHUNK,
     check_expansion,
@@ -21,6 +20,7 @@ from termsets_spark.corpus.streams import (
     stretch,
 )
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.places import open_file, reading
 
 SMALL_FILE = 64 << 10
 _WORKBOOKS = ("xlsx", "xlsm", "ods")

@@ -8,8 +8,8 @@ from termsets_spark.corpus.file import File, Style
 from termsets_spark.corpus.formats.detect import SUFFIXES, evident_format
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import Half
-from termsets_spark.corpus.storage import reading
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.places import reading
 
 NOT_CORPUS = "file that is not part of the corpus"
 SAMPLE = 8

@@ -3,14 +3,15 @@
 import re
 from dataclasses import replace
 
-from termsets_spark.corpus import manifest
 from termsets_spark.corpus.archives import is_archive, members
 from termsets_spark.corpus.file import File
 from termsets_spark.corpus.layout import arrange
 from termsets_spark.corpus.record import Half
-from termsets_spark.corpus.storage import absolute, find, reading
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.outputs import outputs_among
+from termsets_spark.storage.parts import committed
+from termsets_spark.storage.places import absolute, find, reading
 
 # What operating systems, editors and unfinished jobs leave lying about.
 _HIDDEN = re.compile(r"(^|/)(\.|~\$|(__MACOSX|_temporary)/|(Thumbs\.db|desktop\.ini)$)")
@@ -27,11 +28,14 @@ def stored_files(source: str, settings: CorpusSettings) -> list[File]:
     """Every file of a source in order, with archives replaced by what they hold."""
     with reading(source):
         folder, found = find(source)
-        names = manifest.committed(folder, found)
-    files, alone = [], len(names) == 1
+        names = committed(folder, found)
+        outputs = outputs_among(source, folder, found)
+    files, alone = [], len(names) - len(outputs) == 1
     for name in names:
         file = File(f"{folder}/{name}", name, found[name].size, found[name].mtime_ns or 0)
-        if alone and (_ARCHIVE.search(name) or is_archive(file, settings)):
+        if name in outputs:
+            files.append(replace(file, omitted="file of a model or an earlier output"))
+        elif alone and (_ARCHIVE.search(name) or is_archive(file, settings)):
             files += members(file, "", settings)
         elif _ARCHIVE.search(name) and not _HIDDEN.search(name):
             files += members(file, f"{name}/", settings)
@@ -44,7 +48,9 @@ def list_files(source: str, settings: CorpusSettings, half: Half | None = None) 
     """The files of a corpus, or of one of its halves, each with what the layout says about it."""
     visible, hidden, named = [], [], absolute(source)
     for file in stored_files(source, settings):
-        if _HIDDEN.search(file.name) and (file.member or file.place != named):
+        if file.omitted:
+            hidden.append(file)
+        elif _HIDDEN.search(file.name) and (file.member or file.place != named):
             hidden.append(replace(file, omitted="hidden file"))
         else:
             visible.append(file)

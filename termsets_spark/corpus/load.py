@@ -11,12 +11,11 @@ from termsets_spark.corpus.listing import list_files
 from termsets_spark.corpus.parts import PART_BYTES, plan_parts
 from termsets_spark.corpus.read import BATCH_BYTES, Request, read_part
 from termsets_spark.corpus.record import Half
-from termsets_spark.corpus.resolve import Loaded, resolve
-from termsets_spark.corpus.storage import find, reading
-from termsets_spark.corpus.write import check_output
+from termsets_spark.corpus.resolve import Loaded, reserve_rejects, resolve
 from termsets_spark.engine import Engine
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.places import find, reading
 
 __all__ = ["Loaded", "has_halves", "identity", "load", "size"]
 
@@ -49,7 +48,7 @@ def load(
     if "test" in (half, request.half):
         settings = _for_test_data(settings)
     if settings.skip_bad:
-        check_output(settings.rejects, source)
+        reserve_rejects(settings, source)
     parts = plan_parts(engine, list_files(source, settings, half), settings)
     sizes = [part.size for part in parts]
     batches = engine.shards(parts).flat_map(partial(read_part, request=request))

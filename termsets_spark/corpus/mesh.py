@@ -5,9 +5,9 @@ from collections import defaultdict
 from termsets_spark.corpus.archives import open_each
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.listing import stored_files
-from termsets_spark.corpus.storage import reading
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.places import reading
 
 
 def read_tree(settings: CorpusSettings) -> dict[str, frozenset[str]] | None:

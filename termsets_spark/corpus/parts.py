@@ -10,10 +10,10 @@ from termsets_spark.corpus.archives import open_each
 from termsets_spark.corpus.file import File, text_size
 from termsets_spark.corpus.formats.detect import find_format
 from termsets_spark.corpus.input import Input, Span
-from termsets_spark.corpus.storage import reading
 from termsets_spark.corpus.streams import COMPRESSED_SUFFIX, is_compressed
 from termsets_spark.engine import Engine, LocalEngine
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.places import reading
 
 PART_BYTES = 64 << 20
 # Opening a file costs about as much as reading this many bytes.

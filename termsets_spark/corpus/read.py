@@ -18,8 +18,8 @@ from termsets_spark.corpus.listing import chosen_half
 from termsets_spark.corpus.mesh import read_tree
 from termsets_spark.corpus.parts import Part
 from termsets_spark.corpus.record import SCHEMA, Bad, Deletion, Found, Half, Omitted, Record
-from termsets_spark.corpus.storage import reading
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.places import reading
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from termsets_spark.corpus.ledger import REJECTS, Verdict, addressed, batch_name, deal, judge
 from termsets_spark.corpus.read import Batch
 from termsets_spark.corpus.record import SCHEMA
-from termsets_spark.corpus.write import write
 from termsets_spark.engine import LocalEngine, Shards
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.tables import reserve_table, write
 
 T = TypeVar("T")
 
@@ -81,6 +81,11 @@ def _verdict(batches: Shards[Batch[T]], settings: CorpusSettings, small: bool) -
     ledgers = batches.map(lambda batch: addressed(batch.ledger))
     verdicts = ledgers.regroup(deal, partial(judge, settings=settings))
     return verdicts.reduce(operator.add) or Verdict()
+
+
+def reserve_rejects(settings: CorpusSettings, source: str) -> None:
+    """Refuse, before reading, a file for bad records that holds anything else."""
+    reserve_table(settings.rejects, REJECTS, source, remedy="Move it, or set corpus.rejects.")
 
 
 def _set_aside(verdict: Verdict, settings: CorpusSettings) -> None:

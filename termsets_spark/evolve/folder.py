@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from termsets_spark.corpus.write import write_file
 from termsets_spark.errors import UserError
 from termsets_spark.evolve.search import Generation, Scored, Search
 from termsets_spark.model.storage import check_destination
 from termsets_spark.progress import log
 from termsets_spark.settings.formula import parse_formula
 from termsets_spark.settings.schema import Settings
+from termsets_spark.storage.atomic import write_json
+from termsets_spark.storage.outputs import FORCE, reserve_file
 from termsets_spark.text.block import Block
 
 MODEL, RESULT, REPORT, SEARCH = "model", "result.json", "report.html", "search.json"
@@ -27,14 +27,16 @@ _AFTER_THE_SEARCH = {"generations", "finalists"}
 
 
 @contextmanager
-def claimed(out: Path) -> Iterator[None]:
+def claimed(out: Path, sources: Sequence[str] = (), force: bool = False) -> Iterator[None]:
     """Keep the folder for one run, unless that would replace what something else wrote."""
     check_destination(out / MODEL)
-    for name in MODEL, RESULT, REPORT:
+    for name in () if force else (MODEL, RESULT, REPORT):
         if (out / name).exists() and not (out / SEARCH).exists():
-            raise UserError(f"{out / name} was not written by evolve, so it will not be replaced.")
-    if (out / SEARCH).exists() and not _read(out / SEARCH):
-        raise UserError(f"{out / SEARCH} is not the record of a search. Move it, or change --out.")
+            raise UserError(f"{out / name} was not written by evolve. {FORCE}")
+    if not force and (out / SEARCH).exists() and not _read(out / SEARCH):
+        raise UserError(f"{out / SEARCH} is not the record of a search. {FORCE}")
+    for name in RESULT, REPORT, SEARCH:
+        reserve_file(out / name, sources, None)
     try:
         lock = FileLock(out / ".evolve.lock").acquire(timeout=0)
     except Timeout:
@@ -81,10 +83,6 @@ class Checkpoint:
             "history": search.history,
         }
         write_json(self.file, record)
-
-
-def write_json(file: Path, value: Any) -> None:
-    write_file(file, json.dumps(value, indent=1, ensure_ascii=False).encode() + b"\n")
 
 
 def _read(file: Path) -> tuple[str, Search] | None:

@@ -23,6 +23,7 @@ from termsets_spark.progress import log, quietly, stage
 from termsets_spark.settings.formula import Formula
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
+from termsets_spark.storage.atomic import write_json
 from termsets_spark.text.block import Block
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.train.corpus import Corpus
@@ -80,7 +81,7 @@ def evolve(
         (out / stale).unlink(missing_ok=True)
     model.save(out / folder.MODEL)
     write_report(out / folder.REPORT, result)
-    folder.write_json(out / folder.RESULT, result)
+    write_json(out / folder.RESULT, result)
     return result
 
 

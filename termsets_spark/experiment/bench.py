@@ -13,7 +13,6 @@ from typing import Any
 
 import orjson
 
-from termsets_spark.corpus.write import write_file
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.experiment.members import member_statistics, top_termsets
 from termsets_spark.experiment.sharing import counting_key, grouped, nearby, train_each
@@ -22,6 +21,7 @@ from termsets_spark.model.assessment import Assessment, judged_labels
 from termsets_spark.model.model import Model
 from termsets_spark.progress import log, quietly
 from termsets_spark.settings.schema import Settings
+from termsets_spark.storage.atomic import write_file
 from termsets_spark.text.block import Block
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.train.budget import Budget

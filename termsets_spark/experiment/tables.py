@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from termsets_spark.corpus.write import write
 from termsets_spark.engine import LocalShards
 from termsets_spark.experiment.run import Findings, Row
+from termsets_spark.storage.tables import write
 
 _RATES = ("f1", "precision", "recall", "bep")
 

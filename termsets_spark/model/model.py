@@ -82,7 +82,7 @@ class Model:
     def save(self, folder: str | Path) -> None:
         from termsets_spark.model.storage import save
 
-        save(self, Path(folder))
+        save(self, folder)
 
     def count(self, tokens: Tokens) -> Counts:
         return count_features(tokens, self.vocabulary, self.settings.families)

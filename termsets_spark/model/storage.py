@@ -8,11 +8,9 @@ from __future__ import annotations
 
 import io
 import json
-import os
 import re
-import shutil
-import uuid
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,94 +20,87 @@ import pyarrow as pa
 from termsets_spark.errors import UserError
 from termsets_spark.model.model import Model
 from termsets_spark.model.packing import pack, unpack
+from termsets_spark.storage.atomic import DRAFT, check_writable, write_files
+from termsets_spark.storage.places import (
+    absolute,
+    entries,
+    exists,
+    info,
+    is_folder,
+    is_uri,
+    read_bytes,
+    reading,
+    writing,
+)
 
 PRODUCT, FORMAT = "termsets-spark", 1
 MANIFEST = "model.json"
 # In a store, the link to the version that is being served.
 CURRENT = "current"
 _DATA_FILE = re.compile(r"(vocabulary|arrays)-([0-9a-f]{8})\.(arrow|npz)")
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
-def check_destination(folder: Path) -> None:
+def check_destination(folder: str | Path) -> None:
     """Refuse a place that holds anything but a model, or that cannot be written."""
-    try:
-        if folder.is_symlink() and folder.name == CURRENT:
+    place = absolute(folder)
+    with writing(folder):
+        if not is_uri(place) and Path(place).name == CURRENT and Path(place).is_symlink():
             raise UserError(f"{folder} belongs to a store, which only `termsets refresh` changes.")
-        if folder.exists() and not (
-            folder.is_dir() and (_is_model(folder) or not any(folder.iterdir()))
-        ):
+        if exists(place) and not (is_folder(place) and _is_model_or_empty(place)):
             raise UserError(f"{folder} exists and is not a model, so it will not be replaced.")
-        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    except OSError as error:
-        raise UserError(f"Cannot write {folder}: {error}") from None
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise UserError(f"Cannot write {folder}: {nearest} is not a folder that you can write to.")
+        check_writable(place)
 
 
-def save(model: Model, folder: Path) -> None:
-    """Write a model, whole or not at all."""
-    from filelock import FileLock
-
+def save(model: Model, folder: str | Path) -> None:
+    """Write a model to a path or URI, whole or not at all."""
     check_destination(folder)
     files = _serialise(model)
-    replacing = folder.is_dir() and any(folder.iterdir())
-    draft = (folder if replacing else folder.resolve().parent) / f".termsets-{uuid.uuid4().hex}"
-    try:
-        draft.mkdir(parents=True)
-        for name, content in files.items():
-            with (draft / name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        if not replacing:
-            draft.replace(folder.resolve())
-            return
-        with FileLock(folder / ".lock"):  # or one writer could delete another's files
-            for name in files:
-                (draft / name).replace(folder / name)
-            for old in folder.iterdir():
-                if _DATA_FILE.fullmatch(old.name) and old.name not in files:
-                    old.unlink()
-    except OSError as error:
-        raise UserError(f"Cannot write {folder}: {error}") from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with writing(folder):
+        write_files(absolute(folder), files, replaces=_DATA_FILE)
 
 
 def load(folder: str | Path) -> Model:
     """Open a model, or the current version in a store. No code in the folder is run."""
-    folder = Path(folder)
     while True:
-        place = (folder / CURRENT).resolve() if (folder / CURRENT).exists() else folder
-        if not (place / MANIFEST).is_file():
-            why = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-            raise UserError(f"{folder} is not a model: {why}.")
+        with reading(str(folder)):
+            place = _served(folder)
+            if not info(f"{place}/{MANIFEST}").is_file:
+                why = f"it has no {MANIFEST}" if is_folder(place) else "there is no such folder"
+                raise UserError(f"{folder} is not a model: {why}.")
         manifest = b""
         try:
-            manifest = (place / MANIFEST).read_bytes()
+            manifest = read_bytes(f"{place}/{MANIFEST}")
             return _deserialise(json.loads(manifest), place)
         except UserError:
             raise
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            replaced = isinstance(error, FileNotFoundError) and _moved_on(folder, manifest)
-            if not replaced:
+        except (OSError, *_MALFORMED) as error:
+            if not (isinstance(error, FileNotFoundError) and _moved_on(folder, manifest)):
                 raise UserError(
                     f"The model in {folder} is damaged: {error}. Train it again."
                 ) from None
 
 
-def _moved_on(folder: Path, manifest: bytes) -> bool:
+def _served(folder: str | Path) -> str:
+    """The folder itself, or a store's current version."""
+    place = absolute(folder)
+    return f"{place}/{CURRENT}" if exists(f"{place}/{CURRENT}/{MANIFEST}") else place
+
+
+def _moved_on(folder: str | Path, manifest: bytes) -> bool:
     """Whether a writer has put another model there while this one was being read."""
-    now = (folder / CURRENT if (folder / CURRENT).exists() else folder) / MANIFEST
-    return now.is_file() and now.read_bytes() != manifest
+    with suppress(OSError):
+        return read_bytes(f"{_served(folder)}/{MANIFEST}") != manifest
+    return False
 
 
-def _is_model(folder: Path) -> bool:
+def _is_model_or_empty(place: str) -> bool:
+    names = {name for name in entries(place) if name != ".lock" and not name.startswith(DRAFT)}
     try:
-        return json.loads((folder / MANIFEST).read_bytes())["product"] == PRODUCT
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
-        names = [file.name for file in folder.iterdir() if file.name not in (MANIFEST, ".lock")]
-        return bool(names) and all(map(_DATA_FILE.fullmatch, names))  # a damaged model
+        return bool(json.loads(read_bytes(f"{place}/{MANIFEST}"))["product"] == PRODUCT)
+    except (FileNotFoundError, *_MALFORMED):
+        data = names - {MANIFEST}  # A damaged model has some.
+        return names != {MANIFEST} and all(map(_DATA_FILE.fullmatch, data))
 
 
 def _serialise(model: Model) -> dict[str, bytes]:
@@ -125,7 +116,7 @@ def _serialise(model: Model) -> dict[str, bytes]:
     return files | {MANIFEST: json.dumps(manifest, indent=1, ensure_ascii=False).encode() + b"\n"}
 
 
-def _deserialise(manifest: dict[str, Any], folder: Path) -> Model:
+def _deserialise(manifest: dict[str, Any], folder: str) -> Model:
     if manifest.get("product") != PRODUCT:
         raise UserError(f"{folder} is not a model: its {MANIFEST} is another program's.")
     if manifest["format"] != FORMAT:
@@ -140,11 +131,11 @@ def _deserialise(manifest: dict[str, Any], folder: Path) -> Model:
         return unpack(manifest, vocabulary, dict(arrays))
 
 
-def _checked(folder: Path, name: str) -> bytes:
+def _checked(folder: str, name: str) -> bytes:
     match = _DATA_FILE.fullmatch(name)
     if not match:
         raise ValueError(f"{name!r} is not one of a model's files")
-    content = (folder / name).read_bytes()
+    content = read_bytes(f"{folder}/{name}")
     if zlib.crc32(content) != int(match[2], 16):
         raise ValueError(f"{name} does not match its checksum")
     return content

@@ -18,9 +18,10 @@ from termsets_spark.corpus.parts import plan_parts
 from termsets_spark.corpus.read import Batch, Request, read_part
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.errors import UserError
-from termsets_spark.refresh.disk import read_json, remove, write_file, write_json
 from termsets_spark.refresh.documents import Documents, decode, encode
+from termsets_spark.refresh.files import read_json
 from termsets_spark.settings.schema import Settings
+from termsets_spark.storage.atomic import remove, write_file, write_json
 
 _INDEX = "index.json"
 _TASK_BYTES = 16 << 20
@@ -98,10 +99,7 @@ class Cache:
 def _pack(folder: Path, digits: bool, batch: Batch[pa.Table]) -> list[Pack]:
     documents = None if batch.documents is None else Documents.of(batch, digits)
     content, name = encode(Batch(batch.ledger, documents)), f"{uuid.uuid4().hex}.arrows"
-    try:
-        write_file(folder / name, content)
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error}") from None
+    write_file(folder / name, content)
     return [Pack(name, len(content), pc.unique(batch.ledger["file"]).to_pylist())]
 
 

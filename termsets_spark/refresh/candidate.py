@@ -6,8 +6,7 @@ from collections import Counter
 from dataclasses import asdict
 
 from termsets_spark.corpus.listing import list_files
-from termsets_spark.corpus.resolve import Loaded, resolve
-from termsets_spark.corpus.write import check_output
+from termsets_spark.corpus.resolve import Loaded, reserve_rejects, resolve
 from termsets_spark.engine import Engine, LocalEngine
 from termsets_spark.errors import UserError
 from termsets_spark.model.assessment import evaluate
@@ -31,7 +30,7 @@ def gather(
     """The corpus as it stands, for which only new and changed files are read."""
     reading, source = settings.corpus, record.corpus
     if reading.skip_bad:
-        check_output(reading.rejects, source)
+        reserve_rejects(reading, source)
     files = list_files(source, reading, "train")
     before = Cache.open(store.folder / "tokens")
     before.sweep()

@@ -15,9 +15,9 @@ from termsets_spark.corpus.resolve import Loaded
 from termsets_spark.engine import Shards
 from termsets_spark.errors import UserError
 from termsets_spark.progress import log
-from termsets_spark.refresh.disk import sync, write_file
 from termsets_spark.refresh.documents import Documents, decode, encode
 from termsets_spark.refresh.store import Version
+from termsets_spark.storage.atomic import replacing, write_file
 from termsets_spark.text.keys import key_limit
 from termsets_spark.train.census import Census
 
@@ -51,10 +51,9 @@ def split(corpus: Loaded[Documents], share: float) -> tuple[Shards[Documents], D
 def remember(version: Version, training: Shards[Documents], sample: Documents) -> None:
     """Save the sample as it is labelled now, and the marks of the training documents."""
     write_file(version.folder / _SAMPLE, encode(Batch(LEDGER.empty_table(), sample)))
-    with (version.folder / _TRAINED).open("wb") as file:
+    with replacing(version.folder / _TRAINED) as file:
         for marks in training.map(operator.attrgetter("marks")):
             file.write(marks.astype("<u8").tobytes())
-    sync(version.folder / _TRAINED)
 
 
 def saved_sample(version: Version) -> Documents:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from pyarrow import fs
 
-from termsets_spark.corpus.storage import absolute, find, info, reading
 from termsets_spark.engine import thread_map
 from termsets_spark.errors import UserError
 from termsets_spark.machine import usable_cores
-from termsets_spark.refresh.disk import digest, read_json, write_json
+from termsets_spark.refresh.files import digest, read_json
 from termsets_spark.refresh.store import Store
 from termsets_spark.settings.schema import Settings
+from termsets_spark.storage.atomic import write_json
+from termsets_spark.storage.places import absolute, find, info, reading
 
 # Raise this when the same file gives other records or tokens, and every store reads it again.
 READING_REVISION = 1

@@ -12,8 +12,8 @@ from typing import Any
 
 from termsets_spark.errors import UserError
 from termsets_spark.progress import log
-from termsets_spark.refresh.disk import write_json
 from termsets_spark.refresh.store import Store
+from termsets_spark.storage.atomic import write_json
 
 _MOVERS = 10
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from termsets_spark.engine import Engine
 from termsets_spark.progress import stage
-from termsets_spark.refresh.disk import digest
+from termsets_spark.refresh.files import digest
 from termsets_spark.refresh.inputs import check_apart, survey
 from termsets_spark.refresh.record import Record, recording
 from termsets_spark.refresh.store import Store, locked
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
+from termsets_spark.storage.places import local_path
 
 Start = Callable[[], AbstractContextManager[Engine]]
 
@@ -22,6 +23,7 @@ def refresh(
     source: str, folder: Path, settings: Settings, start: Start, force: bool = False
 ) -> Record:
     """Bring a store up to date with a corpus. With `force`, train and promote whatever happens."""
+    folder = local_path(folder, "A store")
     check_apart(source, folder)
     if "later_wins" not in settings.corpus.model_fields_set:
         settings = resolve(settings, {"corpus.later_wins": True})

@@ -11,7 +11,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from termsets_spark.errors import UserError
-from termsets_spark.refresh.disk import DRAFT, commit, draft_in, read_json, remove, sync, write_json
+from termsets_spark.refresh.files import read_json
+from termsets_spark.storage.atomic import DRAFT, commit, draft_name, remove, write_json
+from termsets_spark.storage.places import local_path
 
 PRODUCT, FORMAT = "termsets-spark store", 1
 _MARKER, _LOCK, _PROMOTING = "store.json", ".lock", ".promoting"
@@ -58,7 +60,8 @@ class Store:
     folder: Path
 
     @classmethod
-    def open(cls, folder: Path) -> Store:
+    def open(cls, place: str | Path) -> Store:
+        folder = local_path(place, "A store")
         marker = read_json(folder / _MARKER) if folder.is_dir() else {}
         if not isinstance(marker, dict) or marker.get("product") != PRODUCT:
             raise UserError(f"{folder} is not a store. `termsets refresh` makes one.")
@@ -81,14 +84,13 @@ class Store:
         return self._linked("current")
 
     def draft(self) -> Version:
-        folder = draft_in(self.folder / "versions")
+        folder = self.folder / "versions" / draft_name()
         folder.mkdir()
         return Version(folder)
 
     def promote(self, draft: Version) -> Version:
         number = max((version.number for version in self.versions), default=0) + 1
         version = Version(draft.folder.with_name(str(number)))
-        sync(draft.model)
         # The link comes first, so that `sweep` knows a version that was never served.
         link = self._link(self.folder / _PROMOTING, version)
         commit(draft.folder, version.folder)
@@ -111,7 +113,7 @@ class Store:
                 current.facts.get("fingerprint", ""): {"outcome": "unchanged", "reason": reason}
             }
             target.decline(current.declined | left)
-        commit(self._link(draft_in(self.folder), target), self.folder / "current")
+        commit(self._link(self.folder / draft_name(), target), self.folder / "current")
         return target
 
     def prune(self, keep: int) -> list[Version]:
@@ -140,8 +142,9 @@ class Store:
 
 
 @contextmanager
-def locked(folder: Path, create: bool = False) -> Iterator[Store]:
+def locked(place: str | Path, create: bool = False) -> Iterator[Store]:
     """The store, for this process alone. The system frees the lock when the process ends."""
+    folder = local_path(place, "A store")
     try:
         if new := create and _is_vacant(folder):
             folder.mkdir(parents=True, exist_ok=True)

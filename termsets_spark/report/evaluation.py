@@ -30,7 +30,7 @@ _CONTRIBUTIONS = 8
 
 
 def write_report(
-    out: Path, model: Model, labels: Sequence[str], review: Review, corpus: str
+    out: str | Path, model: Model, labels: Sequence[str], review: Review, corpus: str
 ) -> None:
     assessment = review.assessment
     summary, outcomes = assessment.summary(labels), assessment.outcomes

@@ -1,31 +1,30 @@
 """Fill a template and write the page. Whatever is not `Markup` is escaped."""
 
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from termsets_spark.corpus.storage import find, reading
-from termsets_spark.corpus.write import write_file, writing
 from termsets_spark.errors import UserError
+from termsets_spark.storage.atomic import write_file
+from termsets_spark.storage.outputs import reserve_file
+from termsets_spark.storage.places import absolute, is_folder, read_bytes, writing
+
+# What every report has just before its title, and hardly any other page.
+_HEAD = b"""content="default-src 'none'; style-src 'unsafe-inline'">\n<title>"""
 
 
-def check_page(out: Path, *sources: str) -> None:
-    """Refuse now a page that could not be written after the work, or that would replace input."""
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
-        raise UserError(f"The report {out} must be a file whose name ends in .html.")
-    if out.parts[0].endswith(":"):  # what is left of s3://
-        raise UserError(f"Reports are written to the local disk, so not to {out.parts[0]}//.")
-    for source in sources if out.exists() else ():
-        with reading(source):
-            root, names = find(source)
-        if any(Path(root, name).resolve() == out.resolve() for name in names if out.name in name):
-            raise UserError(f"Writing {out} would overwrite the input. Choose another place.")
-    with writing(str(out)):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out.parent).close()
+def reserve_page(out: str | Path, *sources: str, title: str = "", force: bool = False) -> None:
+    """Refuse a place that holds anything but a report whose title starts so, unless forced."""
+
+    def is_ours(place: str) -> bool:
+        return _HEAD + title.encode() in read_bytes(place, 1000)
+
+    with writing(out):
+        if not str(out).lower().endswith((".html", ".htm")) or is_folder(absolute(out)):
+            raise UserError(f"The report {out} must be a file whose name ends in .html.")
+    reserve_file(out, sources, None if force else is_ours)
 
 
 def write_page(out: str | Path, template: str, **values: Any) -> None:

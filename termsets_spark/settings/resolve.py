@@ -1,6 +1,7 @@
 """From a preset or a TOML file, and overrides, to validated settings."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -41,7 +42,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
             raise UserError(f"--set takes section.key=value, not {assignment!r}.")
         try:
             overrides[name.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             overrides[name.strip()] = text
     return overrides
 
@@ -50,12 +51,16 @@ def read_toml(name: str, folder: str) -> tuple[Path, Tables]:
     """A shipped file from a folder of `conf`, or else the user's file at that path."""
     shipped = {file.stem: file for file in (CONF / folder).glob("*.toml")}
     file = shipped.get(name, Path(name))
-    if not file.is_file():
+    if not os.path.isfile(file):  # noqa: PTH113 - `Path.is_file` raises on a long name
         raise UserError(f"{name!r} is neither a file nor one of: {', '.join(sorted(shipped))}.")
     try:
         return file, tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except ValueError as error:
         raise UserError(f"{file} is not valid UTF-8 TOML: {error}") from None
+    except RecursionError:
+        raise UserError(f"{file} is nested too deeply to be a file of settings.") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {file}: {error.strerror}.") from None
 
 
 def _read_config(name: str, within: tuple[Path, ...]) -> Tables:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +19,7 @@ from termsets_spark.errors import UserError
 from termsets_spark.learn.stacking import Validation
 from termsets_spark.model.fitted import NameMatch, NeighbourFit, SharedFit, TermsetFit
 from termsets_spark.progress import stage
+from termsets_spark.storage.scratch import scratch
 from termsets_spark.termsets.folds import EVERYTHING, Folds
 from termsets_spark.termsets.shared import SharedStatistics
 from termsets_spark.termsets.tallies import Tallies
@@ -46,8 +46,8 @@ class Views:
 
 def fit_views(engine: Engine, corpus: Corpus, folds: Folds) -> Views:
     """Every statistic that depends on labels is computed anew for each fold."""
-    with tempfile.TemporaryDirectory(prefix="termsets-") as folder:
-        return _Trainer(engine, corpus, folds, Path(folder)).run()
+    with scratch() as folder:
+        return _Trainer(engine, corpus, folds, folder).run()
 
 
 class _Trainer:

@@ -11,7 +11,7 @@ from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
 from termsets_spark.model import assessment, batch
 from termsets_spark.report.evaluation import write_report
-from termsets_spark.report.page import check_page, write_page
+from termsets_spark.report.page import reserve_page, write_page
 from termsets_spark.report.review import WORST, review
 
 TRAIN, TEST = documents(200, 0, noise=0.6), documents(300, 1, noise=0.7)
@@ -104,7 +104,7 @@ def test_a_bad_place_for_a_page_is_refused(tmp_path, out, message):
     for name in ("corpus.jsonl", "folder.html/document.html"):
         (tmp_path / name).write_text("kept")
     with pytest.raises(UserError, match=message):
-        check_page(tmp_path / out, str(tmp_path / "folder.html"))
+        reserve_page(tmp_path / out, str(tmp_path / "folder.html"))
 
 
 def test_a_page_that_fails_leaves_the_old_one(tmp_path):

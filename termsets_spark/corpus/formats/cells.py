@@ -1,11 +1,7 @@
 """A table's cell as text, whichever type the format gave it."""
 
 import math
-import re
 from typing import Any
-
-# A spreadsheet would run a cell that starts so. An apostrophe before it keeps it as text.
-FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def as_text(cell: Any) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from itertools import dropwhile, islice
 from typing import Any
 
-from termsets_spark.corpus.formats.cells import FORMULA
 from termsets_spark.corpus.formats.columns import roles
 from termsets_spark.corpus.formats.grid import (
     HEADER_ROWS,
@@ -18,6 +17,7 @@ from termsets_spark.corpus.formats.grid import (
 )
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import SCHEMA, Bad, Found
+from termsets_spark.storage.tables import FORMULA
 
 _QUOTED_CELL = re.compile(r'"[^"]*(""[^"]*)*"')
 

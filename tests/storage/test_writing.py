@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from termsets_spark.corpus.record import SCHEMA
-from termsets_spark.corpus.write import check_output, write
 from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
+from termsets_spark.storage.tables import reserve_table, write
 
 OUTPUTS = ["o.jsonl", "o.csv", "o.parquet", "o.jsonl.gz", "o.csv.gz", "new/o/"]
 PIECES = [*"=+-@'\",;|\t\n \\é\0\u2028\ufeff", "text", "NA", "[]", "id,title,text,labels"]
@@ -98,7 +98,7 @@ def test_an_unsafe_output_is_refused_early(save, out, source, cause):
     save("in/a.csv", "text\nx\n")
     save("mine/x.csv/precious", "keep")
     before = everything()
-    check_output("fine.csv", source)
+    reserve_table("fine.csv", SCHEMA, source)
     with pytest.raises(UserError, match=cause):
-        check_output(out, source)
+        reserve_table(out, SCHEMA, source)
     assert everything() == before

@@ -5,9 +5,12 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
+from termsets_spark.corpus.load import load
 from termsets_spark.corpus.record import SCHEMA
-from termsets_spark.corpus.write import check_output, write
+from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
+from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.tables import reserve_table, write
 
 RECORDS = [(str(n), "", f"text {n}", ["a"]) for n in range(1, 21)]
 
@@ -52,14 +55,14 @@ def test_an_archive(s3, save, read):
 
 
 @pytest.mark.parametrize("name", ["o.csv.gz", "o.parquet", "o/"])
-def test_an_output_replaces_the_last_and_leaves_no_drafts(s3, loaded, read, name):
+def test_an_output_replaces_the_last_and_leaves_no_drafts(s3, read, name):
     source, out = "s3://corpora/in put", f"s3://corpora/out/{name}"
-    check_output(out, source)
+    reserve_table(out, SCHEMA, source)
     for cores in (3, 2):
-        assert write(loaded(source, cores=cores).shards, out, SCHEMA) == 20
+        assert write(load(LocalEngine(cores), source, CorpusSettings()).shards, out, SCHEMA) == 20
     assert read(out) == RECORDS
     keys = [item["Key"] for item in s3.list_objects_v2(Bucket="corpora")["Contents"]]
-    assert not [key for key in keys if ".termsets-" in key]
+    assert not [key for key in keys if ".draft-" in key]
     assert sum("/part-" in key for key in keys) in (0, 2)
 
 
@@ -67,6 +70,6 @@ def test_mistakes_get_a_message(s3, read):
     with pytest.raises(UserError, match="does not exist"):
         read("s3://corpora/gone.csv")
     with pytest.raises(UserError, match="Cannot write"):
-        check_output("s3://no-such-bucket/o.csv", "s3://corpora/in put")
+        reserve_table("s3://no-such-bucket/o.csv", SCHEMA, "s3://corpora/in put")
     with pytest.raises(UserError, match="something other than an earlier output"):
-        check_output("s3://corpora/in put/", ".")
+        reserve_table("s3://corpora/in put/", SCHEMA, ".")

@@ -1,0 +1,84 @@
+"""Loops that Numba compiles, and where their machine code is kept."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import caching
+
+_CONFIG: Any = numba.config  # Its names come from the environment.
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop once per installation, and let it run beside other threads.
+
+    Kernels fill arrays that their callers allocate, which keeps compilation short.
+    """
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    if not _CONFIG.BOUNDSCHECK:  # Numba's cache does not tell checked code from unchecked.
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+class _Installed(caching._CacheLocator):
+    """The `__pycache__` beside the source, even if it is read-only."""
+
+    def __init__(self, function: Any, source: str) -> None:
+        self._py_file, self._line = source, function.__code__.co_firstlineno
+
+    @classmethod
+    def from_function(cls, function: Any, source: str) -> Any:
+        return cls(function, source)
+
+    def get_cache_path(self) -> str:
+        return str(Path(self._py_file).parent / "__pycache__")
+
+    def get_source_stamp(self) -> bytes:
+        return _digest(self._py_file)  # Not its time, which an image's layers round off.
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+
+class _InstalledCache(caching.FunctionCache):
+    class _impl_class(caching.CompileResultCacheImpl):
+        _locator_classes = [_Installed]  # noqa: RUF012
+
+
+class _Cache(caching.NullCache):
+    """Numba's own cache is used only where it can be written, and fails if that is nowhere.
+
+    This one also reads a read-only installation, and does without saving if it must.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for place in self._places():
+            with suppress(OSError):
+                if found := place.load_overload(signature, context):
+                    return found
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        for place in self._places():
+            with suppress(OSError):
+                return place.save_overload(signature, result)
+
+    def _places(self) -> Iterator[Any]:
+        """The installation and then the user's cache, or else only NUMBA_CACHE_DIR."""
+        if not _CONFIG.CACHE_DIR:
+            yield _InstalledCache(self.function)
+        with suppress(RuntimeError):  # There is none that can be written.
+            yield caching.FunctionCache(self.function)
+
+
+@cache
+def _digest(source: str) -> bytes:
+    return hashlib.sha256(Path(source).read_bytes()).digest()

@@ -1,0 +1,1 @@
+"""Paths and URIs, whole-or-nothing writes, and private scratch space."""
