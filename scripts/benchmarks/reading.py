@@ -79,7 +79,7 @@ def small_files(args: argparse.Namespace) -> None:
 
 
 def huge_file(args: argparse.Namespace) -> None:
-    """Only the ids are kept, so the peak is what reading and settling them take."""
+    """Only the ids are kept, so the peak is what reading and resolving them take."""
     rng = random.Random(0)
     texts = [" ".join(rng.choices(WORDS, k=200)) for _ in range(1000)]
     with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:

@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import BinaryIO
+
+import webencodings
 
 from termsets_spark.corpus.archives import Opener
 from termsets_spark.corpus.file import File
@@ -15,15 +18,9 @@ from termsets_spark.corpus.streams import decompress, stretch
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
 
-MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 UNDECODED = re.compile("[\ud800-\udfff]")
 NAME_ENCODING = "Name the file's encoding, such as corpus.encoding=cp1252."
+_NOT_TEXT = "this is not text, or is unmarked UTF-16, which needs corpus.encoding=utf-16-le."
 
 
 @dataclass(frozen=True)
@@ -70,46 +67,47 @@ class Input:
         stream = self.open()
         return stream if stream.seekable() else io.BytesIO(stream.read())
 
-    def decoded(self, default: str = "utf-8") -> io.TextIOWrapper:
-        """The text, with lone surrogates standing for bytes that the encoding does not have."""
-        start = self.open().read(4)
-        marked = next((name for mark, name in MARKS.items() if start.startswith(mark)), None)
-        stream = self.open()
+    def chunks(self, default: str = "utf-8") -> Iterator[str]:
+        """The text in pieces, with line feeds. Lone surrogates stand for undecodable bytes."""
+        stream, name = self.open(), self.settings.encoding or default
         if self.span:
             stream = stretch(stream, self.span.start, self.span.stop - self.span.start)
-        encoding = marked or self.settings.encoding or default
-        return io.TextIOWrapper(stream, encoding, "surrogateescape")
+        encoding = webencodings.Encoding(name, codecs.lookup(name))
+        decoder = webencodings.IncrementalDecoder(encoding, "surrogateescape")
+        decode = io.IncrementalNewlineDecoder(decoder, translate=True).decode
+        try:
+            yield from map(decode, iter(partial(stream.read, 1 << 16), b""))
+            yield decode(b"", final=True)
+        except UnicodeError as error:
+            raise self.error(f"{error}. {NAME_ENCODING}") from error
 
     def lines(self, default: str = "utf-8") -> Iterator[tuple[int, str]]:
-        """The numbered lines. Whatever ended a line in the file, a line feed ends it here."""
-        text, limit = self.decoded(default), self.settings.max_record
-        number = self.span.lines_before if self.span else 0
-        try:
-            for line in iter(partial(text.readline, limit + 1), ""):
+        """The numbered lines, each with a line feed."""
+        number, rest = self.span.lines_before if self.span else 0, ""
+        for chunk in chain(self.chunks(default), [None]):
+            first, *others = ("\n" * bool(rest) if chunk is None else chunk).split("\n")
+            rest += first
+            if len(rest) > self.settings.max_record:
+                raise self.too_long(number + 1)
+            *whole, rest = rest, *others
+            for line in whole:
                 number += 1
-                if len(line) > limit:
-                    raise self.too_long(number)
                 # With `skip_bad`, the record that holds the line is set aside later.
                 if not (line.isascii() or self.settings.skip_bad) and UNDECODED.search(line):
-                    raise self.error(f"this is not {text.encoding} text. {NAME_ENCODING}", number)
+                    raise self.error(f"this is in another encoding. {NAME_ENCODING}", number)
                 if number == 1 and line.count("\0") > 1:
-                    raise self.error(
-                        "this is not text, or it is UTF-16 without a byte-order mark and needs "
-                        "corpus.encoding=utf-16-le."
-                    )
-                yield number, line
-        except UnicodeError as error:
-            raise self.error(f"{error}. {NAME_ENCODING}", number + 1) from error
+                    raise self.error(_NOT_TEXT)
+                yield number, line + "\n"
 
     def filled_lines(self) -> Iterator[tuple[int, str]]:
         """The numbered lines that are not blank."""
         return ((number, line) for number, line in self.lines() if not line.isspace())
 
-    def blocks(self, start: str, default: str = "utf-8") -> Iterator[tuple[int, str]]:
+    def blocks(self, start: str | None, default: str = "utf-8") -> Iterator[tuple[int, str]]:
         """Records of several lines, cut before each line that begins with `start`."""
         first, size, block = 1, 0, list[str]()
         for number, line in self.lines(default):
-            if line.startswith(start):
+            if start and line.startswith(start):
                 if block:
                     yield first, "".join(block)
                 first, size, block = number, 0, []

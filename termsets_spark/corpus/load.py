@@ -9,7 +9,7 @@ import pyarrow as pa
 from termsets_spark.corpus.file import text_size
 from termsets_spark.corpus.listing import list_files
 from termsets_spark.corpus.parts import PART_BYTES, plan_parts
-from termsets_spark.corpus.read import BATCH_BYTES, Request, read_part
+from termsets_spark.corpus.read import BATCH_BYTES, ReadOptions, read_part
 from termsets_spark.corpus.record import Half
 from termsets_spark.corpus.resolve import Loaded, reserve_rejects, resolve
 from termsets_spark.engine import Engine
@@ -21,7 +21,7 @@ __all__ = ["Loaded", "has_halves", "identity", "load", "size"]
 
 T = TypeVar("T")
 
-# Up to this much text, the ledgers fit easily on the driver.
+# Up to this much text, the inventories fit easily on the driver.
 SMALL_CORPUS = 128 << 20
 
 
@@ -44,14 +44,14 @@ def load(
     must be the records' own, since they may be merged or cut afterwards. If not, they may be
     predictions, and are left alone.
     """
-    request = Request.of(settings, half, labelled)
-    if "test" in (half, request.half):
+    options = ReadOptions.of(settings, half, labelled)
+    if "test" in (half, options.half):
         settings = _for_test_data(settings)
     if settings.skip_bad:
         reserve_rejects(settings, source)
     parts = plan_parts(engine, list_files(source, settings, half), settings)
     sizes = [part.size for part in parts]
-    batches = engine.shards(parts).flat_map(partial(read_part, request=request))
+    batches = engine.shards(parts).flat_map(partial(read_part, options=options))
     uneven = max(sizes) > 2 * BATCH_BYTES and max(sizes) > 1.5 * sum(sizes) / engine.cores
     # A part's results reach the driver together. XML is mostly markup, and so gives few.
     if uneven or any(p.size > 4 * PART_BYTES and p.files[0].suffix != "xml" for p in parts):

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
@@ -77,7 +78,7 @@ def _spans(engine: Engine, file: File, pieces: int, settings: CorpusSettings) ->
                     from termsets_spark.corpus.formats.parquet import row_cuts
 
                     return [Span(a, b, a, a) for a, b in pairwise(row_cuts(source, pieces))]
-                case "jsonl" if source.decoded().encoding in ("utf-8", "utf-8-sig"):
+                case "jsonl" if settings.encoding in (None, "utf-8") and 0 not in raw().read(8):
                     return _line_spans(engine, source, pieces)
     return []
 
@@ -102,11 +103,10 @@ def _line_spans(engine: Engine, source: Input, pieces: int) -> list[Span]:
 
 def _count(file: File, start: int, stop: int, settings: CorpusSettings) -> tuple[int, int, int]:
     """A span's start, its lines, and those of them that are not blank."""
-    lines = records = 0
-    for _, raw in open_each([file], settings):
-        text = Input(file, raw, settings, span=Span(start, stop, 0, 0)).decoded()
-        # A line past the limit is counted in pieces, but reading then refuses it anyway.
-        while line := text.readline(settings.max_record + 1):
-            lines += 1
-            records += not line.isspace()
-    return start, lines, records
+    lenient = settings.model_copy(update={"skip_bad": True})  # Reading will name the bad lines.
+    blank = Counter(
+        line.isspace()
+        for _, raw in open_each([file], settings)
+        for _, line in Input(file, raw, lenient, span=Span(start, stop, 0, 0)).lines()
+    )
+    return start, blank.total(), blank[False]

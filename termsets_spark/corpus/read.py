@@ -1,4 +1,4 @@
-"""Step 3: read a part into batches of clean records, each batch with its ledger."""
+"""Step 3: read a part into batches of clean records, each batch with its inventory."""
 
 import unicodedata
 import zlib
@@ -13,7 +13,7 @@ from termsets_spark.corpus.archives import open_each
 from termsets_spark.corpus.file import File
 from termsets_spark.corpus.formats.detect import read_file
 from termsets_spark.corpus.input import NAME_ENCODING, Input
-from termsets_spark.corpus.ledger import LEDGER, Entry
+from termsets_spark.corpus.inventory import INVENTORY, Entry
 from termsets_spark.corpus.listing import chosen_half
 from termsets_spark.corpus.mesh import read_tree
 from termsets_spark.corpus.parts import Part
@@ -29,22 +29,23 @@ BATCH_BYTES = 16 << 20
 RAW_KEPT = 100_000
 
 Row = tuple[str, str, str, list[str] | None]
+Listed = tuple[Entry, Row | None]  # Only a document has a row.
 
 
 @dataclass(frozen=True)
-class Batch(Generic[T]):
-    """Documents in some form, and a ledger of everything that was found with them."""
+class Parsed(Generic[T]):
+    """A batch of documents, and the inventory of everything that was found with them."""
 
-    ledger: pa.Table
-    documents: T | None  # None if the ledger holds only deletions and skipped records.
+    inventory: pa.Table
+    documents: T | None  # None if the inventory holds only deletions and skipped records.
 
-    def map(self, transform: Callable[[T], U]) -> "Batch[U]":
-        return Batch(self.ledger, None if self.documents is None else transform(self.documents))
+    def map(self, transform: Callable[[T], U]) -> "Parsed[U]":
+        return Parsed(self.inventory, None if self.documents is None else transform(self.documents))
 
 
 @dataclass(frozen=True)
-class Request:
-    """What is wanted of every part. The driver makes it once, with `Request.of`."""
+class ReadOptions:
+    """How to read every part of a corpus. The driver makes it once, with `ReadOptions.of`."""
 
     settings: CorpusSettings
     half: Half | None
@@ -52,14 +53,14 @@ class Request:
     tree: Mapping[str, frozenset[str]] | None
 
     @staticmethod
-    def of(settings: CorpusSettings, half: Half | None, labelled: bool) -> "Request":
-        return Request(settings, chosen_half(settings, half), labelled, read_tree(settings))
+    def of(settings: CorpusSettings, half: Half | None, labelled: bool) -> "ReadOptions":
+        return ReadOptions(settings, chosen_half(settings, half), labelled, read_tree(settings))
 
 
-def read_part(part: Part, request: Request) -> Iterator[Batch[pa.Table]]:
+def read_part(part: Part, options: ReadOptions) -> Iterator[Parsed[pa.Table]]:
     """Read a part, holding no more than one batch at a time."""
     entries, rows, size = list[Entry](), list[Row](), 0
-    for entry, row in _entries(part, request):
+    for entry, row in _entries(part, options):
         length = len(row[1]) + len(row[2]) if row else len(entry.raw or "")
         if entries and (len(entries) == BATCH_ROWS or size + length > BATCH_BYTES):
             yield _batch(entries, rows)
@@ -72,30 +73,30 @@ def read_part(part: Part, request: Request) -> Iterator[Batch[pa.Table]]:
         yield _batch(entries, rows)
 
 
-def _batch(entries: list[Entry], rows: list[Row]) -> Batch[pa.Table]:
+def _batch(entries: list[Entry], rows: list[Row]) -> Parsed[pa.Table]:
     def table(tuples: list[Any], schema: pa.Schema) -> pa.Table:
         return pa.table(list(zip(*tuples, strict=True)), schema=schema)
 
-    return Batch(table(entries, LEDGER), table(rows, SCHEMA) if rows else None)
+    return Parsed(table(entries, INVENTORY), table(rows, SCHEMA) if rows else None)
 
 
-def _entries(part: Part, request: Request) -> Iterator[tuple[Entry, Row | None]]:
+def _entries(part: Part, options: ReadOptions) -> Iterator[Listed]:
     for file in part.files:
         if file.omitted:
             yield Entry(_printable(file.name), 0, 0, "omitted", reason=file.omitted), None
     wanted = [file for file in part.files if not file.omitted]
     first = 1 + (part.span.records_before if part.span else 0)
-    for file, raw in open_each(wanted, request.settings):
-        source = Input(file, raw, request.settings, request.half, request.labelled, part.span)
+    for file, raw in open_each(wanted, options.settings):
+        source = Input(file, raw, options.settings, options.half, options.labelled, part.span)
         with reading(str(file)):
             for number, found in enumerate(read_file(source), first):
-                yield _enter(found, number, source, request)
+                yield _entry(found, number, source, options)
 
 
-def _enter(found: Found, number: int, source: Input, request: Request) -> tuple[Entry, Row | None]:
+def _entry(found: Found, number: int, source: Input, options: ReadOptions) -> Listed:
     if isinstance(found, Record):
         try:
-            return _document(found, number, source, request)
+            return _document(found, number, source, options)
         except UnicodeEncodeError:
             found = Bad(found.line, "undecodable bytes", NAME_ENCODING, found.text)
     where = _printable(source.file.name), number, found.line
@@ -103,25 +104,25 @@ def _enter(found: Found, number: int, source: Input, request: Request) -> tuple[
         return Entry(*where, "deletion", key=found.id), None
     if isinstance(found, Omitted):
         return Entry(*where, "omitted", reason=found.reason), None
-    if not request.settings.skip_bad:
+    if not options.settings.skip_bad:
         advice = "To set bad records aside, use corpus.skip_bad=true."
         raise source.error(f"{found.reason}. {_printable(found.detail)} {advice}", found.line)
     return Entry(*where, "bad", reason=found.reason, raw=_printable(found.raw[:RAW_KEPT])), None
 
 
-def _document(record: Record, number: int, source: Input, request: Request) -> tuple[Entry, Row]:
+def _document(record: Record, number: int, source: Input, options: ReadOptions) -> Listed:
     file, title, text = source.file, _clean(record.title), _clean(record.text)
-    labels = _labels(record, request.tree)
+    labels = _labels(record, options.tree)
     content = "\0".join([title, text]).encode()
-    if len(content) > request.settings.max_record:
+    if len(content) > options.settings.max_record:
         raise source.too_long(record.line)
     # Digests are only compared between records that share an id, so a checksum is enough.
     digest = zlib.crc32(content) << 31 | len(content)
     id_ = _clean(record.id) if record.id else _made_up_id(file, number, record.id is None)
     "".join([file.name, id_, *(labels or ())]).encode()  # Raises if they hold undecoded bytes.
-    rule = record.rule if record.id else "unique"
-    key = {"unique": None, "copy": f"{file.half}\0{file.base_name}\0{digest}"}.get(rule, id_)
-    entry = Entry(file.name, number, record.line, rule, key, record.version, digest, labels)
+    policy = record.policy if record.id else "unique"
+    key = {"unique": None, "copy": f"{file.half}\0{file.base_name}\0{digest}"}.get(policy, id_)
+    entry = Entry(file.name, number, record.line, policy, key, record.version, digest, labels)
     return entry, (id_, title, text, labels)
 
 

@@ -22,7 +22,7 @@ Half = Literal["train", "test"]
 #   same:     the two must have the same content
 #   citation: the highest version wins, and then the later one
 #   copy:     a file of the same name and content is the same document under another label
-Rule = Literal["unique", "same", "citation", "copy"]
+RepeatPolicy = Literal["unique", "same", "citation", "copy"]
 
 
 class Record(NamedTuple):
@@ -34,7 +34,7 @@ class Record(NamedTuple):
     title: str
     text: str
     labels: Collection[str] | None
-    rule: Rule = "same"
+    policy: RepeatPolicy = "same"
     version: int = 0
 
 

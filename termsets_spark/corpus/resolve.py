@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.corpus.ledger import REJECTS, Verdict, addressed, batch_name, deal, judge
-from termsets_spark.corpus.read import Batch
+from termsets_spark.corpus import inventory
+from termsets_spark.corpus.inventory import REJECTS, Resolution, batch_name, with_positions
+from termsets_spark.corpus.read import Parsed
 from termsets_spark.corpus.record import SCHEMA
 from termsets_spark.engine import LocalEngine, Shards
 from termsets_spark.settings.corpus import CorpusSettings
@@ -39,48 +40,52 @@ class Loaded(Generic[T]):
 
 
 def resolve(
-    batches: Shards[Batch[T]],
+    batches: Shards[Parsed[T]],
     settings: CorpusSettings,
     *,
     relabel: bool = True,
     small: bool = False,
 ) -> Loaded[T]:
-    """Settle repeated ids, apply deletions and keep the most frequent labels.
+    """Resolve repeated ids, apply deletions and keep the most frequent labels.
 
     With `relabel`, the documents' `labels` are the corpus's own, to be merged and cut. With
-    `small`, the ledgers are judged on the driver, which saves a shuffle.
+    `small`, the inventories are resolved on the driver, which saves a shuffle.
     """
     cached: Shards[Any] = batches.cache()
     try:
-        verdict = _verdict(cached, settings, small)
-        _set_aside(verdict, settings)
+        resolution = _resolution(cached, settings, small)
+        _write_rejects(resolution, settings)
     except BaseException:
         cached.release()
         raise
-    ranked = sorted(verdict.labels.items(), key=lambda item: (-item[1], item[0]))
+    ranked = sorted(resolution.labels.items(), key=lambda item: (-item[1], item[0]))
     labels = dict(ranked[: settings.top_labels or None])
     kept = list(labels) if relabel and len(labels) < len(ranked) else None
     shards = cached.flat_map(
-        partial(_amend, verdict.dropped, verdict.relabelled if relabel else {}, kept)
+        partial(_apply, resolution.dropped, resolution.relabelled if relabel else {}, kept)
     )
-    if verdict.dropped or kept:
-        # Training makes many passes, and each would otherwise amend the batches again.
+    if resolution.dropped or kept:
+        # Training makes many passes, and each would otherwise change the batches again.
         shards = shards.cache()
         shards.map(lambda _: 0).reduce(operator.add)
         cached.release()
         cached = shards
-    skipped = dict(sorted(verdict.skipped.items()))
-    rejects = settings.rejects if verdict.rejects else None
-    return Loaded(shards, verdict.documents, verdict.unlabelled, labels, skipped, rejects, cached)
+    skipped = dict(sorted(resolution.skipped.items()))
+    rejects = settings.rejects if resolution.rejects else None
+    return Loaded(
+        shards, resolution.documents, resolution.unlabelled, labels, skipped, rejects, cached
+    )
 
 
-def _verdict(batches: Shards[Batch[T]], settings: CorpusSettings, small: bool) -> Verdict:
+def _resolution(batches: Shards[Parsed[T]], settings: CorpusSettings, small: bool) -> Resolution:
     if small:
-        gathered = batches.map(lambda batch: [addressed(batch.ledger)]).reduce(operator.add)
-        return judge(gathered or [], settings)
-    ledgers = batches.map(lambda batch: addressed(batch.ledger))
-    verdicts = ledgers.regroup(deal, partial(judge, settings=settings))
-    return verdicts.reduce(operator.add) or Verdict()
+        gathered = batches.map(lambda batch: [with_positions(batch.inventory)]).reduce(operator.add)
+        return inventory.resolve_ids(gathered or [], settings)
+    inventories = batches.map(lambda batch: with_positions(batch.inventory))
+    resolutions = inventories.regroup(
+        inventory.split_by_key, partial(inventory.resolve_ids, settings=settings)
+    )
+    return resolutions.reduce(operator.add) or Resolution()
 
 
 def reserve_rejects(settings: CorpusSettings, source: str) -> None:
@@ -88,26 +93,26 @@ def reserve_rejects(settings: CorpusSettings, source: str) -> None:
     reserve_table(settings.rejects, REJECTS, source, remedy="Move it, or set corpus.rejects.")
 
 
-def _set_aside(verdict: Verdict, settings: CorpusSettings) -> None:
-    if verdict.rejects:
-        rows = sorted(verdict.rejects, key=lambda row: (row["file"], row["line"]))
+def _write_rejects(resolution: Resolution, settings: CorpusSettings) -> None:
+    if resolution.rejects:
+        rows = sorted(resolution.rejects, key=lambda row: (row["file"], row["line"]))
         table = pa.Table.from_pylist(rows, REJECTS)
         write(LocalEngine(1).shards([table]), settings.rejects, REJECTS)
 
 
-def _amend(
+def _apply(
     dropped: dict[str, list[int]],
     relabelled: dict[str, list[tuple[int, list[str]]]],
     kept: list[str] | None,
-    batch: Batch[Any],
+    batch: Parsed[Any],
 ) -> Iterator[Any]:
-    """A batch's documents as the verdict leaves them, if it leaves any."""
-    documents, name = batch.documents, batch_name(batch.ledger)
+    """A batch's documents as the resolution leaves them, if it leaves any."""
+    documents, name = batch.documents, batch_name(batch.inventory)
     if documents is None:
         return
     if name in relabelled or name in dropped or kept:
-        ledger = addressed(batch.ledger)
-        labels = ledger["labels"].filter(ledger["row"].is_valid()).combine_chunks()
+        entries = with_positions(batch.inventory)
+        labels = entries["labels"].filter(entries["row"].is_valid()).combine_chunks()
         if name in relabelled:
             merged = dict(enumerate(labels.to_pylist())) | dict(relabelled[name])
             labels = pa.array(merged.values(), labels.type)

@@ -1,4 +1,7 @@
-"""Byte streams: a stretch of one, and one decompressed within a limit."""
+"""Byte streams: a stretch of one, and one decompressed within a limit.
+
+fsspec goes by a file's suffix alone, so it misreads a misnamed one, and it has no such limit.
+"""
 
 import bz2
 import gzip
@@ -46,17 +49,17 @@ class _Stretch(io.RawIOBase):
         return len(data)
 
 
-class _Trickle(_Stretch):
-    """It gives little at a time, so that its position shows what a decompressor has used."""
+class _SmallReads(_Stretch):
+    """Reads 4 kB at most, so that its position shows how much a decompressor has used."""
 
     def readinto(self, buffer: Any) -> int:
         return super().readinto(memoryview(buffer)[:4096])
 
 
-class _Watched(io.RawIOBase):
+class _Decompressed(io.RawIOBase):
     """Decompressed bytes. Once they outgrow their source by `ratio`, it calls `alarm`."""
 
-    def __init__(self, packed: _Trickle, ratio: int, alarm: Callable[[], None]) -> None:
+    def __init__(self, packed: _SmallReads, ratio: int, alarm: Callable[[], None]) -> None:
         self.packed, self.plain, self.given = packed, _unpack(packed), 0
         self.ratio, self.alarm, self.alarmed = ratio, alarm, False
 
@@ -102,7 +105,7 @@ def decompress(stream: BinaryIO, name: str, settings: CorpusSettings) -> BinaryI
             total += len(chunk)
             check_expansion(name, size, total, settings)
 
-    watched = _Watched(_Trickle(stream, 0, size), settings.max_expansion, measure)
+    watched = _Decompressed(_SmallReads(stream, 0, size), settings.max_expansion, measure)
     return io.BufferedReader(watched, CHUNK)
 
 

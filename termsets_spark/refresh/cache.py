@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from termsets_spark.corpus.file import File
-from termsets_spark.corpus.ledger import addressed
+from termsets_spark.corpus.inventory import with_positions
 from termsets_spark.corpus.parts import plan_parts
-from termsets_spark.corpus.read import Batch, Request, read_part
+from termsets_spark.corpus.read import Parsed, ReadOptions, read_part
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.errors import UserError
 from termsets_spark.refresh.documents import Documents, decode, encode
@@ -66,7 +66,7 @@ class Cache:
         """With these files too. Nothing marks them as done until `save`."""
         if not files:
             return self
-        read = partial(read_part, request=Request.of(settings.corpus, "train", labelled=True))
+        read = partial(read_part, options=ReadOptions.of(settings.corpus, "train", labelled=True))
         batches = engine.shards(plan_parts(engine, files, settings.corpus)).flat_map(read)
         packs = batches.map(partial(_pack, self.folder, settings.text.digits)).reduce(operator.add)
         done = {file.name: keys[file.name] for file in files}
@@ -86,7 +86,7 @@ class Cache:
             if file.name not in wanted:
                 remove(file)
 
-    def batches(self, engine: Engine) -> Shards[Batch[Documents]]:
+    def batches(self, engine: Engine) -> Shards[Parsed[Documents]]:
         count = min(max(engine.cores, self.size // _TASK_BYTES), len(self.packs))
         tasks = [self.packs[first::count] for first in range(count)]
         return engine.shards(tasks).flat_map(partial(_unpack, self.folder))
@@ -96,14 +96,14 @@ class Cache:
         return [pack for pack in self.packs if sizes.get(pack.name) != pack.size]
 
 
-def _pack(folder: Path, digits: bool, batch: Batch[pa.Table]) -> list[Pack]:
+def _pack(folder: Path, digits: bool, batch: Parsed[pa.Table]) -> list[Pack]:
     documents = None if batch.documents is None else Documents.of(batch, digits)
-    content, name = encode(Batch(batch.ledger, documents)), f"{uuid.uuid4().hex}.arrows"
+    content, name = encode(Parsed(batch.inventory, documents)), f"{uuid.uuid4().hex}.arrows"
     write_file(folder / name, content)
-    return [Pack(name, len(content), pc.unique(batch.ledger["file"]).to_pylist())]
+    return [Pack(name, len(content), pc.unique(batch.inventory["file"]).to_pylist())]
 
 
-def _unpack(folder: Path, packs: list[Pack]) -> Iterator[Batch[Documents]]:
+def _unpack(folder: Path, packs: list[Pack]) -> Iterator[Parsed[Documents]]:
     for pack in packs:
         file = folder / pack.name
         try:
@@ -113,7 +113,7 @@ def _unpack(folder: Path, packs: list[Pack]) -> Iterator[Batch[Documents]]:
         except ValueError as error:
             file.write_bytes(b"")  # So that the next run reads its files again.
             raise UserError(f"{file} is damaged: {error}. The next run rebuilds it.") from None
-        counts = pc.is_in(batch.ledger["file"], pa.array(pack.files))
-        rows = counts.filter(addressed(batch.ledger)["row"].is_valid()).to_numpy()
+        counts = pc.is_in(batch.inventory["file"], pa.array(pack.files))
+        rows = counts.filter(with_positions(batch.inventory)["row"].is_valid()).to_numpy()
         documents = batch.documents.only(rows) if batch.documents and rows.any() else None
-        yield Batch(batch.ledger.filter(counts), documents)
+        yield Parsed(batch.inventory.filter(counts), documents)

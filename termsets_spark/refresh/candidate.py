@@ -20,7 +20,7 @@ from termsets_spark.refresh.store import Store, Version
 from termsets_spark.settings.schema import Settings
 from termsets_spark.train.job import train
 
-# Up to this many bytes of packs, their ledgers fit easily on the driver.
+# Up to this many bytes of packs, their inventories fit easily on the driver.
 _SMALL = 128 << 20
 
 

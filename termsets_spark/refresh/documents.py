@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from termsets_spark.arrays import Array, flat, starts_of
-from termsets_spark.corpus.ledger import addressed
-from termsets_spark.corpus.read import Batch
+from termsets_spark.corpus.inventory import with_positions
+from termsets_spark.corpus.read import Parsed
 from termsets_spark.text.keys import hash_strings, text_keys
 from termsets_spark.text.tokens import Tokens, tokenise
 
@@ -26,9 +26,9 @@ class Documents(Tokens):
     marks: Array  # (documents, 3) of its words, of its exact text, and of its id if it has one
 
     @classmethod
-    def of(cls, batch: Batch[pa.Table], digits: bool) -> Documents:
-        tokens, ledger = tokenise(batch.documents, digits), addressed(batch.ledger)
-        entries = ledger.filter(ledger["row"].is_valid())
+    def of(cls, batch: Parsed[pa.Table], digits: bool) -> Documents:
+        tokens, inventory = tokenise(batch.documents, digits), with_positions(batch.inventory)
+        entries = inventory.filter(inventory["row"].is_valid())
         exact, ids = entries["digest"].to_numpy().astype(np.uint64), flat(entries["key"])
         named = np.where(ids.is_valid(), hash_strings(ids.fill_null("")), exact)
         # Training samples by the text key's high bits, so those must not decide what is held out.
@@ -64,9 +64,9 @@ class Documents(Tokens):
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
 
-def encode(batch: Batch[Documents]) -> bytes:
+def encode(batch: Parsed[Documents]) -> bytes:
     """An Arrow stream of one row, in which each cell is a list, and then its checksum."""
-    cells = {"ledger": flat(batch.ledger.to_struct_array())}
+    cells = {"ledger": flat(batch.inventory.to_struct_array())}
     for name, values in vars(batch.documents).items() if batch.documents else ():
         cells[name] = values if name in _ARROW_FIELDS else pa.array(values.ravel())
     row = pa.record_batch(
@@ -79,17 +79,17 @@ def encode(batch: Batch[Documents]) -> bytes:
     return b"".join([content, zlib.crc32(content).to_bytes(4)])
 
 
-def decode(content: bytes) -> Batch[Documents]:
+def decode(content: bytes) -> Parsed[Documents]:
     """The inverse of `encode`. Raises ValueError on damage, which the kernels would not survive."""
     body = memoryview(content)[:-4]
     if not body or zlib.crc32(body).to_bytes(4) != content[-4:]:
         raise ValueError("it does not match its checksum")
     row = pa.ipc.open_stream(pa.py_buffer(body)).read_next_batch()
     cells = {name: row[name].values for name in row.column_names}
-    ledger = pa.Table.from_struct_array(cells.pop("ledger"))
+    inventory = pa.Table.from_struct_array(cells.pop("ledger"))
     if not cells:
-        return Batch(ledger, None)
+        return Parsed(inventory, None)
     # Copies, since kernels would be compiled a second time for arrays that are read-only.
     cells |= {name: np.array(cell) for name, cell in cells.items() if name not in _ARROW_FIELDS}
     cells["marks"] = cells["marks"].reshape(-1, 3)
-    return Batch(ledger, Documents(**cells))
+    return Parsed(inventory, Documents(**cells))

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from termsets_spark.arrays import Array
-from termsets_spark.corpus.ledger import LEDGER
-from termsets_spark.corpus.read import Batch
+from termsets_spark.corpus.inventory import INVENTORY
+from termsets_spark.corpus.read import Parsed
 from termsets_spark.corpus.resolve import Loaded
 from termsets_spark.engine import Shards
 from termsets_spark.errors import UserError
@@ -50,7 +50,7 @@ def split(corpus: Loaded[Documents], share: float) -> tuple[Shards[Documents], D
 
 def remember(version: Version, training: Shards[Documents], sample: Documents) -> None:
     """Save the sample as it is labelled now, and the marks of the training documents."""
-    write_file(version.folder / _SAMPLE, encode(Batch(LEDGER.empty_table(), sample)))
+    write_file(version.folder / _SAMPLE, encode(Parsed(INVENTORY.empty_table(), sample)))
     with replacing(version.folder / _TRAINED) as file:
         for marks in training.map(operator.attrgetter("marks")):
             file.write(marks.astype("<u8").tobytes())

@@ -50,7 +50,6 @@ _OPENINGS: dict[Format, re.Pattern[str]] = {
     "fasttext": re.compile(r"(.*\s)?__label__\S"),
 }
 _LABEL_TAB_TEXT = re.compile(r"[^\t]{1,200}\t.*")
-HEAD = 1 << 16
 
 
 def read_file(source: Input) -> Iterator[Found]:
@@ -76,10 +75,7 @@ def evident_format(source: Input, among_documents: bool = False) -> Format | Non
     """The format that a file's first lines show. A document must not be taken for a table."""
     if source.open().read(5) == b"PAR1\x15":
         return "parquet"
-    try:
-        head = source.decoded().read(HEAD).lstrip("\r\n ")
-    except UnicodeError:
-        return None  # The reader will say where.
+    head = next(source.chunks()).lstrip("\n ")
     for format_, opening in _OPENINGS.items():
         if opening.match(head):
             return format_

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from termsets_spark.corpus.input import UNDECODED, Input
+from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import Record
 
 _SUBJECT = re.compile(r"^Subject:(.*(?:\n[ \t]+\S.*)*)\n?", re.MULTILINE)
@@ -13,7 +13,8 @@ def read(source: Input) -> Iterator[Record]:
     file = source.file
     if source.labelled and file.label is None:
         raise source.error("it has no label. Put the documents of each label in a folder.")
-    title, text = "", _text(source, "latin-1" if file.style == "news" else "utf-8")
+    blocks = source.blocks(None, "latin-1" if file.style == "news" else "utf-8")
+    title, text = "", "".join(block for _, block in blocks)
     if file.style == "titled":
         title, _, text = text.partition("\n")
     elif file.style == "news" and (subject := _SUBJECT.search(text)):
@@ -22,14 +23,3 @@ def read(source: Input) -> Iterator[Record]:
     labels = None if file.label is None else [file.label]
     is_copy = labels and file.style != "news"
     yield Record(1, file.name, title.strip(), text.strip(), labels, "copy" if is_copy else "unique")
-
-
-def _text(source: Input, encoding: str) -> str:
-    """Read in one go. Only a file in trouble is read by lines, which can say where."""
-    try:
-        text = source.decoded(encoding).read(source.settings.max_record + 1)
-        if "\0" not in text and (text.isascii() or not UNDECODED.search(text)):
-            return text
-    except UnicodeError:
-        pass
-    return "".join(block for _, block in source.blocks("\0\0", encoding))

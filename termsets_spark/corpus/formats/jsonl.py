@@ -2,13 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
-
-import orjson
 
 from termsets_spark.corpus.formats.columns import SAMPLE, Columns, find_columns, roles
 from termsets_spark.corpus.input import Input
@@ -73,11 +70,7 @@ def _parse(number: int, line: str) -> Object | Bad:
         return Bad(
             number, "broken JSON", "Each line must be one object, with no array around.", line
         )
-    with suppress(ValueError):
-        item = orjson.loads(line)
-        if float not in map(type, item.values()):
-            return item
-    # orjson rounds ids past 64 bits to floats, and refuses the NaN that data frames write.
+    # orjson is faster, but rounds ids past 64 bits and refuses the NaN that data frames write.
     try:
         return json.loads(line)
     except (ValueError, RecursionError) as error:

@@ -1,12 +1,11 @@
 """The ways in which tables write labels: a list, a delimited string, one value, or flags."""
 
 import ast
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
-
-import orjson
 
 from termsets_spark.corpus.formats.cells import as_text
 from termsets_spark.corpus.input import Input
@@ -30,7 +29,7 @@ def _as_list(cell: Any) -> list[Any] | None:
         return cell
     if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
         with suppress(ValueError):
-            return orjson.loads(text)
+            return json.loads(text)
         with suppress(ValueError, SyntaxError, TypeError):
             # NumPy prints no commas, and Python would join the strings into one.
             return list(ast.literal_eval(re.sub(r"""(['"])\s+(['"])""", r"\1,\2", text)))

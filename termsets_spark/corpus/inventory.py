@@ -1,4 +1,4 @@
-"""The slim account of what was read, and the verdict on ids that occur more than once."""
+"""An inventory lists what was read, without the texts. Repeated ids are resolved on it."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from termsets_spark.corpus.listing import name_order
-from termsets_spark.corpus.record import Rule
+from termsets_spark.corpus.record import RepeatPolicy
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
 
 
 class Entry(NamedTuple):
-    """A row of a ledger. Those whose kind is a `Rule` are the batch's documents, in order."""
+    """An inventory's row. Those whose kind is a `RepeatPolicy` are the documents, in order."""
 
     file: str
     number: int
     line: int
-    kind: Rule | Literal["deletion", "omitted", "bad"]
+    kind: RepeatPolicy | Literal["deletion", "omitted", "bad"]
     key: str | None = None
     version: int = 0
     digest: int = 0
@@ -35,14 +35,14 @@ class Entry(NamedTuple):
 
 _TEXT, _COUNT = pa.string(), pa.int64()
 _TYPES = _TEXT, _COUNT, _COUNT, _TEXT, _TEXT, _COUNT, _COUNT, pa.list_(_TEXT), _TEXT, _TEXT
-LEDGER = pa.schema(zip(Entry._fields, _TYPES, strict=True))
-REJECTS = pa.schema([LEDGER.field(name) for name in ("file", "line", "reason", "raw")])
+INVENTORY = pa.schema(zip(Entry._fields, _TYPES, strict=True))
+REJECTS = pa.schema([INVENTORY.field(name) for name in ("file", "line", "reason", "raw")])
 
 Row = dict[str, Any]
 
 
 @dataclass
-class Verdict:
+class Resolution:
     """What is left of a corpus, and how its batches, known by `batch_name`, must change."""
 
     documents: int = 0
@@ -53,8 +53,8 @@ class Verdict:
     dropped: dict[str, list[int]] = field(default_factory=dict)
     relabelled: dict[str, list[tuple[int, list[str]]]] = field(default_factory=dict)
 
-    def __add__(self, other: Verdict) -> Verdict:
-        return Verdict(
+    def __add__(self, other: Resolution) -> Resolution:
+        return Resolution(
             self.documents + other.documents,
             self.unlabelled + other.unlabelled,
             self.labels + other.labels,
@@ -69,61 +69,63 @@ def _joined(a: dict[str, list[Any]], b: dict[str, list[Any]]) -> dict[str, list[
     return {name: a.get(name, []) + b.get(name, []) for name in a.keys() | b.keys()}
 
 
-def batch_name(ledger: pa.Table) -> str:
-    """Where a batch starts. Unlike its position, that survives the arrival of other files."""
-    return f"{ledger['file'][0]}:{ledger['number'][0]}"
+def batch_name(inventory: pa.Table) -> str:
+    """A batch's first file and record, which stay the same when other files arrive."""
+    return f"{inventory['file'][0]}:{inventory['number'][0]}"
 
 
-def addressed(ledger: pa.Table) -> pa.Table:
-    """A ledger whose documents remember their `batch` and `row` wherever they are sent."""
-    is_document = pc.is_in(ledger["kind"], pa.array(get_args(Rule))).to_numpy()
+def with_positions(inventory: pa.Table) -> pa.Table:
+    """Add each document's `batch` and its `row` there, so that it can be found after a shuffle."""
+    is_document = pc.is_in(inventory["kind"], pa.array(get_args(RepeatPolicy))).to_numpy()
     rows = pa.array(np.cumsum(is_document) - 1, mask=~is_document)
-    names = pa.repeat(batch_name(ledger), len(ledger))
-    return ledger.append_column("batch", names).append_column("row", rows)
+    names = pa.repeat(batch_name(inventory), len(inventory))
+    return inventory.append_column("batch", names).append_column("row", rows)
 
 
-def deal(ledger: pa.Table, pieces: int) -> Iterator[pa.Table]:
-    """Cut a ledger so that equal keys fall into the same piece."""
-    keys = ledger["key"].to_pylist()
+def split_by_key(inventory: pa.Table, pieces: int) -> Iterator[pa.Table]:
+    """Cut an inventory so that equal keys fall into the same piece."""
+    keys = inventory["key"].to_pylist()
     hashes = np.array([zlib.crc32(key.encode()) if key else i for i, key in enumerate(keys)])
-    return (ledger.filter(hashes % pieces == piece) for piece in range(pieces))
+    return (inventory.filter(hashes % pieces == piece) for piece in range(pieces))
 
 
-def judge(ledgers: Iterable[pa.Table], settings: CorpusSettings) -> Verdict:
-    """Settle addressed ledgers that hold every occurrence of their keys."""
-    if not (tables := list(ledgers)):
-        return Verdict()
-    ledger = pa.concat_tables(tables)
-    frequencies = pc.value_counts(ledger["key"].drop_null())
+def resolve_ids(inventories: Iterable[pa.Table], settings: CorpusSettings) -> Resolution:
+    """Resolve inventories that have positions and hold every occurrence of their keys."""
+    if not (tables := list(inventories)):
+        return Resolution()
+    inventory = pa.concat_tables(tables)
+    frequencies = pc.value_counts(inventory["key"].drop_null())
     repeated = frequencies.field("values").filter(pc.greater(frequencies.field("counts"), 1))
-    is_repeated = pc.is_in(ledger["key"], repeated)
-    labels = ledger["labels"].filter(pc.and_not(ledger["row"].is_valid(), is_repeated))
-    verdict = Verdict(
+    is_repeated = pc.is_in(inventory["key"], repeated)
+    labels = inventory["labels"].filter(pc.and_not(inventory["row"].is_valid(), is_repeated))
+    resolution = Resolution(
         documents=len(labels),
         unlabelled=labels.null_count,
-        labels=_tally(pc.list_flatten(labels)),
-        skipped=_tally(ledger["reason"].drop_null()),
-        rejects=ledger.filter(pc.equal(ledger["kind"], "bad")).select(REJECTS.names).to_pylist(),
+        labels=_counts(pc.list_flatten(labels)),
+        skipped=_counts(inventory["reason"].drop_null()),
+        rejects=inventory.filter(pc.equal(inventory["kind"], "bad"))
+        .select(REJECTS.names)
+        .to_pylist(),
     )
     occurrences = defaultdict(list)
-    for row in ledger.filter(is_repeated).to_pylist():
+    for row in inventory.filter(is_repeated).to_pylist():
         occurrences[row["key"]].append(row)
     for rows in occurrences.values():
         rows.sort(key=lambda row: (name_order(row["file"]), row["number"]))
-        _settle(rows, verdict, settings)
-    return verdict
+        _keep_one(rows, resolution, settings)
+    return resolution
 
 
-def _tally(values: pa.ChunkedArray) -> Counter[str]:
+def _counts(values: pa.ChunkedArray) -> Counter[str]:
     return Counter({row["values"]: row["counts"] for row in pc.value_counts(values).to_pylist()})
 
 
-def _settle(rows: list[Row], verdict: Verdict, settings: CorpusSettings) -> None:
+def _keep_one(rows: list[Row], resolution: Resolution, settings: CorpusSettings) -> None:
     """Go through one key's rows in order, leaving at most one document."""
 
     def drop(row: Row, reason: str) -> None:
-        verdict.dropped.setdefault(row["batch"], []).append(row["row"])
-        verdict.skipped[reason] += 1
+        resolution.dropped.setdefault(row["batch"], []).append(row["row"])
+        resolution.skipped[reason] += 1
 
     kept = None
     for row in rows:
@@ -138,7 +140,7 @@ def _settle(rows: list[Row], verdict: Verdict, settings: CorpusSettings) -> None
             if row["labels"]:
                 kept["labels"] = sorted({*kept["labels"], *row["labels"]})
                 change = kept["row"], kept["labels"]
-                verdict.relabelled.setdefault(kept["batch"], []).append(change)
+                resolution.relabelled.setdefault(kept["batch"], []).append(change)
         elif row["kind"] == kept["kind"] == "citation":
             older, kept = (row, kept) if row["version"] < kept["version"] else (kept, row)
             drop(older, "replaced")
@@ -148,12 +150,12 @@ def _settle(rows: list[Row], verdict: Verdict, settings: CorpusSettings) -> None
             drop(kept, "replaced")
             kept = row
         else:
-            verdict.rejects.append(_conflict(kept, row, settings))
+            resolution.rejects.append(_conflict(kept, row, settings))
             drop(row, "conflicting id")
     if kept:
-        verdict.documents += 1
-        verdict.unlabelled += kept["labels"] is None
-        verdict.labels.update(kept["labels"] or ())
+        resolution.documents += 1
+        resolution.unlabelled += kept["labels"] is None
+        resolution.labels.update(kept["labels"] or ())
 
 
 def _conflict(first: Row, second: Row, settings: CorpusSettings) -> Row:
