@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -33,7 +33,7 @@ class Pack:
 
     name: str
     size: int
-    files: list[str]  # Those whose documents in it still count.
+    files: list[str]
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,24 @@ class Cache:
     def size(self) -> int:
         return sum(pack.size for pack in self.packs)
 
-    def still_valid(self, keys: dict[str, str]) -> Cache:
-        """Without the files that have changed or gone, or that have lost a pack."""
+    def keep_only(self, keys: dict[str, str]) -> Cache:
+        """Erase the files that have changed or gone, or that have lost a pack."""
         lost = {name for pack in self._missing() for name in pack.files}
         valid = {n: key for n, key in self.keys.items() if keys.get(n) == key and n not in lost}
-        packs = (replace(pack, files=[n for n in pack.files if n in valid]) for pack in self.packs)
-        return Cache(self.folder, valid, [pack for pack in packs if pack.files])
+        packs = []
+        for pack in self.packs:
+            if (files := [name for name in pack.files if name in valid]) == pack.files:
+                packs.append(pack)
+            elif files:
+                packs.append(_write(self.folder, _only_files(_read(self.folder, pack), files)))
+        cache = Cache(self.folder, valid, packs)
+        cache.save()
+        return cache
 
     def extended(
         self, engine: Engine, files: Sequence[File], keys: dict[str, str], settings: Settings
     ) -> Cache:
-        """With these files too. Nothing marks them as done until `save`."""
+        """With these files too. Nothing hashes them as done until `save`."""
         if not files:
             return self
         read = partial(read_part, options=ReadOptions.of(settings.corpus, "train", labelled=True))
@@ -76,11 +83,9 @@ class Cache:
         return cache
 
     def save(self) -> None:
+        """Save the index, and delete the packs that are not in it."""
         packs = [vars(pack) for pack in self.packs]
         write_json(self.folder / _INDEX, {"keys": self.keys, "packs": packs})
-
-    def sweep(self) -> None:
-        """Delete the packs that are not this cache's."""
         wanted = {_INDEX, *(pack.name for pack in self.packs)}
         for file in self.folder.iterdir():
             if file.name not in wanted:
@@ -98,22 +103,32 @@ class Cache:
 
 def _pack(folder: Path, digits: bool, batch: Parsed[pa.Table]) -> list[Pack]:
     documents = None if batch.documents is None else Documents.of(batch, digits)
-    content, name = encode(Parsed(batch.inventory, documents)), f"{uuid.uuid4().hex}.arrows"
-    write_file(folder / name, content)
-    return [Pack(name, len(content), pc.unique(batch.inventory["file"]).to_pylist())]
+    return [_write(folder, Parsed(batch.inventory, documents))]
 
 
 def _unpack(folder: Path, packs: list[Pack]) -> Iterator[Parsed[Documents]]:
-    for pack in packs:
-        file = folder / pack.name
-        try:
-            batch = decode(file.read_bytes())
-        except OSError as error:
-            raise UserError(f"Cannot read from {folder}: {error}") from None
-        except ValueError as error:
-            file.write_bytes(b"")  # So that the next run reads its files again.
-            raise UserError(f"{file} is damaged: {error}. The next run rebuilds it.") from None
-        counts = pc.is_in(batch.inventory["file"], pa.array(pack.files))
-        rows = counts.filter(with_positions(batch.inventory)["row"].is_valid()).to_numpy()
-        documents = batch.documents.only(rows) if batch.documents and rows.any() else None
-        yield Parsed(batch.inventory.filter(counts), documents)
+    return (_read(folder, pack) for pack in packs)
+
+
+def _write(folder: Path, batch: Parsed[Documents]) -> Pack:
+    content, name = encode(batch), f"{uuid.uuid4().hex}.arrows"
+    write_file(folder / name, content)
+    return Pack(name, len(content), pc.unique(batch.inventory["file"]).to_pylist())
+
+
+def _read(folder: Path, pack: Pack) -> Parsed[Documents]:
+    file = folder / pack.name
+    try:
+        return decode(file.read_bytes())
+    except OSError as error:
+        raise UserError(f"Cannot read from {folder}: {error}") from None
+    except ValueError as error:
+        file.write_bytes(b"")  # So that the next run reads its files again.
+        raise UserError(f"{file} is damaged: {error}. The next run rebuilds it.") from None
+
+
+def _only_files(batch: Parsed[Documents], files: list[str]) -> Parsed[Documents]:
+    wanted = pc.is_in(batch.inventory["file"], pa.array(files))
+    rows = wanted.filter(with_positions(batch.inventory)["row"].is_valid()).to_numpy()
+    documents = batch.documents.only(rows) if batch.documents and rows.any() else None
+    return Parsed(batch.inventory.filter(wanted), documents)

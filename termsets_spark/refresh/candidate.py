@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import asdict
 
+from termsets_spark.arrays import Array
 from termsets_spark.corpus.listing import list_files
 from termsets_spark.corpus.resolve import Loaded, reserve_rejects, resolve
 from termsets_spark.engine import Engine, LocalEngine
@@ -15,7 +16,7 @@ from termsets_spark.refresh import gate, holdout
 from termsets_spark.refresh.cache import Cache
 from termsets_spark.refresh.documents import Documents
 from termsets_spark.refresh.inputs import Inputs
-from termsets_spark.refresh.record import Record, label_drift
+from termsets_spark.refresh.record import RunRecord, label_drift
 from termsets_spark.refresh.store import Store, Version
 from termsets_spark.settings.schema import Settings
 from termsets_spark.train.job import train
@@ -25,7 +26,7 @@ _SMALL = 128 << 20
 
 
 def gather(
-    engine: Engine, store: Store, inputs: Inputs, settings: Settings, record: Record
+    engine: Engine, store: Store, inputs: Inputs, settings: Settings, record: RunRecord
 ) -> Loaded[Documents]:
     """The corpus as it stands, for which only new and changed files are read."""
     reading, source = settings.corpus, record.corpus
@@ -33,8 +34,7 @@ def gather(
         reserve_rejects(reading, source)
     files = list_files(source, reading, "train")
     before = Cache.open(store.folder / "tokens")
-    before.sweep()
-    cache = before.still_valid(inputs.keys)
+    cache = before.keep_only(inputs.keys)
     unread = inputs.keys.keys() - cache.keys.keys()
     new = [file for file in files if file.name in unread and not file.omitted]
     record.read, record.removed = [f.name for f in new], sorted(before.keys - inputs.keys.keys())
@@ -43,7 +43,6 @@ def gather(
         cache = cache.extended(engine, new, inputs.keys, settings)
         inputs.check_steady()
         cache.save()
-        cache.sweep()
     with stage("Applying replacements and deletions"):
         corpus = resolve(cache.batches(engine), reading, small=cache.size <= _SMALL)
     record.documents = corpus.documents
@@ -58,9 +57,9 @@ def gather(
 
 
 def build(
-    engine: Engine, store: Store, inputs: Inputs, settings: Settings, record: Record
-) -> Version:
-    """A whole version, not yet numbered, whose scores and trials are in the record."""
+    engine: Engine, store: Store, inputs: Inputs, settings: Settings, record: RunRecord
+) -> tuple[Version, Array]:
+    """A whole version, not yet numbered, and `holdout.still_present`. Fills in the record."""
     corpus, current = gather(engine, store, inputs, settings, record), store.current
     labelled, draft = corpus.documents - corpus.unlabelled, store.draft()
     shares = {label: count / labelled for label, count in corpus.labels.items()}
@@ -68,7 +67,8 @@ def build(
         record.drift = label_drift(current.facts.get("labels", {}), shares)
     with stage("Holding documents out"):
         training, sample = holdout.split(corpus, settings.refresh.held_out)
-        holdout.remember(draft, training, sample)
+        holdout.save(draft, training, sample)
+        present = holdout.still_present(store, corpus.shards)
     corpus.release()
     model = train(engine, training.map(Documents.tokens), settings)
     training.release()
@@ -78,22 +78,28 @@ def build(
         summary = evaluate(model, LocalEngine(1).shards([sample.tokens()]), corpus.labels)
         record.trained_on, record.held_out = model.documents, labelled - model.documents
         record.scores = {name: summary[name] for name in ("documents", *gate.METRICS)}
-        if current and not record.forced:
-            _compare(current, draft, settings, record)
+        rivals = [current, *store.best] if current and not record.forced else []
+        best = _compare(rivals, draft, settings, record)
     draft.describe(
         run=record.started,
         fingerprint=inputs.fingerprint(settings),
         replaced=current.number if current else None,
+        best=best,
         trained_on=model.documents,
         scores=record.scores,
         labels=shares,
     )
-    return draft
+    return draft, present
 
 
-def _compare(current: Version, draft: Version, settings: Settings, record: Record) -> None:
-    for trial in gate.trials(current, draft, settings.refresh):
+def _compare(
+    rivals: list[Version], draft: Version, settings: Settings, record: RunRecord
+) -> list[int]:
+    """Record the trials, and the first that fails. Gives the rivals that are still ahead."""
+    trials = [trial for rival in rivals for trial in gate.trials(rival, draft, settings.refresh)]
+    for trial in trials:
         log.info("  %s%s", trial, ": worse" * trial.worse)
         record.trials.append(asdict(trial))
         if trial.worse and not record.reason:
             record.reason = f"The candidate fails the trial of {trial}."
+    return gate.best_versions(trials)

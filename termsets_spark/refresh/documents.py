@@ -17,13 +17,14 @@ from termsets_spark.text.keys import hash_strings, text_keys
 from termsets_spark.text.tokens import Tokens, tokenise
 
 _ARROW_FIELDS = ("labels", "words")
+_HASHES_ON_DISK = "marks"
 
 
 @dataclass(frozen=True)
 class Documents(Tokens):
-    """Tokens with three hashes a document, any of which gives it away."""
+    """Tokens with three hashes a document. A match on any one means the same document."""
 
-    marks: Array  # (documents, 3) of its words, of its exact text, and of its id if it has one
+    hashes: Array  # (documents, 3) of its words, of its exact text, and of its id if it has one
 
     @classmethod
     def of(cls, batch: Parsed[pa.Table], digits: bool) -> Documents:
@@ -33,7 +34,7 @@ class Documents(Tokens):
         named = np.where(ids.is_valid(), hash_strings(ids.fill_null("")), exact)
         # Training samples by the text key's high bits, so those must not decide what is held out.
         words = text_keys(tokens).byteswap()
-        return cls(**vars(tokens), marks=np.column_stack([words, exact, named]))
+        return cls(**vars(tokens), hashes=np.column_stack([words, exact, named]))
 
     @classmethod
     def join(cls, parts: Sequence[Documents]) -> Documents:
@@ -46,19 +47,24 @@ class Documents(Tokens):
             stream=words.indices.to_numpy()[stream],
             starts=starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
             leads=np.concatenate([part.leads for part in parts]),
-            marks=np.concatenate([part.marks for part in parts]),
+            hashes=np.concatenate([part.hashes for part in parts]),
         )
 
     @property
-    def lottery(self) -> Array:
-        """Evenly spread numbers, equal for copies of a text."""
-        return self.marks[:, 0]
+    def split_key(self) -> Array:
+        """What decides whether a document is held out: evenly spread, and equal for copies."""
+        return self.hashes[:, 0]
+
+    @property
+    def text_hashes(self) -> Array:
+        """(documents, 2) of its words and of its exact text."""
+        return self.hashes[:, :2]
 
     def tokens(self) -> Tokens:
-        return Tokens(**{name: value for name, value in vars(self).items() if name != "marks"})
+        return Tokens(**{name: value for name, value in vars(self).items() if name != "hashes"})
 
     def take(self, rows: Any) -> Documents:
-        return Documents(**vars(super().take(rows)), marks=self.marks[rows])
+        return Documents(**vars(super().take(rows)), hashes=self.hashes[rows])
 
     def only(self, wanted: Array) -> Documents:
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
@@ -67,8 +73,9 @@ class Documents(Tokens):
 def encode(batch: Parsed[Documents]) -> bytes:
     """An Arrow stream of one row, in which each cell is a list, and then its checksum."""
     cells = {"ledger": flat(batch.inventory.to_struct_array())}
-    for name, values in vars(batch.documents).items() if batch.documents else ():
-        cells[name] = values if name in _ARROW_FIELDS else pa.array(values.ravel())
+    for name, values in () if batch.documents is None else vars(batch.documents).items():
+        cell = values if name in _ARROW_FIELDS else pa.array(values.ravel())
+        cells[_HASHES_ON_DISK if name == "hashes" else name] = cell
     row = pa.record_batch(
         {name: pa.ListArray.from_arrays([0, len(cell)], cell) for name, cell in cells.items()}
     )
@@ -91,5 +98,5 @@ def decode(content: bytes) -> Parsed[Documents]:
         return Parsed(inventory, None)
     # Copies, since kernels would be compiled a second time for arrays that are read-only.
     cells |= {name: np.array(cell) for name, cell in cells.items() if name not in _ARROW_FIELDS}
-    cells["marks"] = cells["marks"].reshape(-1, 3)
+    cells["hashes"] = cells.pop(_HASHES_ON_DISK).reshape(-1, 3)
     return Parsed(inventory, Documents(**cells))

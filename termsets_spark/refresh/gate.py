@@ -1,8 +1,11 @@
-"""Decide whether a candidate is worse than the current model.
+"""Decide whether a candidate is worse than the current version, or than the best before it.
 
 Wrong labels spoil the held-out documents as much as the training documents, and then a model that
-has learned them scores well. So a candidate also faces the held-out documents as they were
-labelled when the current model was accepted.
+has learned them scores well. So a candidate also faces a version's held-out documents as they were
+labelled when that version was accepted.
+
+Losses that are each too small to count could add up. So an earlier version stays a rival for as
+long as its successors do worse than it on its own held-out documents.
 """
 
 from __future__ import annotations
@@ -29,59 +32,79 @@ from termsets_spark.text.block import label_matrix
 
 METRICS = ("macro_f1", "micro_f1")
 _RESAMPLES = 400
+# Two, since one with few held-out documents may lead by luck, and hide a better one.
+_RIVALS = 2
+_ACCEPTED = "accepted labels"
 # Fewer documents say nothing about how a model should do on others.
-_TELLING = 15
+_FEWEST_TO_COMPARE = 15
 
 # By metric, a score on some documents and then on each resample of them.
-Scores = dict[str, Array]
+ResampledF1 = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One comparison of the two models."""
+class GateTrial:
+    """One comparison of the candidate with an accepted version."""
 
     name: str
+    version: int
     documents: int
-    current: dict[str, float]
+    current: dict[str, float]  # That version's scores.
     candidate: dict[str, float]
     tolerance: float
     worse: bool
+    standard_errors: float  # The candidate's clearest loss, in standard errors; below 0 a gain.
 
     @classmethod
     def of(
-        cls, name: str, count: int, both: list[Scores], tolerance: float, confidence: float
-    ) -> Trial:
+        cls,
+        version: int,
+        confidence: float,
+        name: str,
+        count: int,
+        both: list[ResampledF1],
+        tolerance: float,
+    ) -> GateTrial:
         """A loss must recur in the resamples, so that chance does not stop a sound delivery."""
         old, new = both
-        losses = (old[metric] - new[metric] for metric in old)
+        losses = [old[metric] - new[metric] for metric in old]
         worse = any(loss[0] > tolerance and (loss[1:] > 0).mean() >= confidence for loss in losses)
+        clearest = max(float(loss[0] / (loss[1:].std() + 1e-9)) for loss in losses)
         current, candidate = ({key: float(each[key][0]) for key in old} for each in both)
-        return cls(name, count, current, candidate, tolerance, worse)
+        return cls(name, version, count, current, candidate, tolerance, worse, clearest)
 
     def __str__(self) -> str:
         changes = ", ".join(
             f"{metric[:5]} F1 {100 * score:.2f} to {100 * self.candidate[metric]:.2f}"
             for metric, score in self.current.items()
         )
-        return f"{self.name} ({self.documents:,} documents): {changes}"
+        return (
+            f"{self.name} against version {self.version} ({self.documents:,} documents): {changes}"
+        )
 
 
-def trials(current: Version, candidate: Version, settings: RefreshSettings) -> Iterator[Trial]:
-    """Every comparison for which there are documents."""
-    old, new = load(current.model), load(candidate.model)
+def best_versions(held: Sequence[GateTrial]) -> list[int]:
+    """The versions that most clearly beat the candidate on their own held-out documents."""
+    ahead = [each for each in held if each.name == _ACCEPTED and each.standard_errors > 0]
+    return [each.version for each in sorted(ahead, key=lambda t: -t.standard_errors)[:_RIVALS]]
+
+
+def trials(rival: Version, candidate: Version, settings: RefreshSettings) -> Iterator[GateTrial]:
+    """Every comparison with one accepted version for which there are documents."""
+    old, new = load(rival.model), load(candidate.model)
     shared = sorted(set(old.labels) & set(new.labels))
     loose = max(settings.label_tolerance, settings.tolerance)
-    trial = partial(Trial.of, confidence=settings.confidence)
+    trial = partial(GateTrial.of, rival.number, settings.confidence)
 
     def unseen(documents: Documents) -> Array:
-        return ~(trained_on(current, documents) | trained_on(candidate, documents))
+        return ~(trained_on(rival, documents) | trained_on(candidate, documents))
 
-    present, accepted = (_about(shared, saved_sample(each)) for each in (candidate, current))
+    present, accepted = (_with_any_of(shared, saved_sample(each)) for each in (candidate, rival))
     clean = unseen(accepted)
-    scores: dict[str, list[Scores]] = {}
+    scores: dict[str, list[ResampledF1]] = {}
     sets = {
         "present labels": present.only(unseen(present)),
-        "accepted labels": accepted.only(clean),
+        _ACCEPTED: accepted.only(clean),
         # These can only add a refusal. Without them, revising every text would disarm the gate.
         "accepted labels, trained on": accepted.only(~clean),
     }
@@ -89,19 +112,18 @@ def trials(current: Version, candidate: Version, settings: RefreshSettings) -> I
         if len(documents):
             scores[name] = _both((old, new), documents, shared, confined=True)
             yield trial(name, len(documents), scores[name], settings.tolerance)
-    if min(len(sets["accepted labels"]), count := len(sets["present labels"])) >= _TELLING:
+    if min(len(sets[_ACCEPTED]), count := len(sets["present labels"])) >= _FEWEST_TO_COMPARE:
         # A model can shrug off random labels, but they must not become the accepted ones. Macro F1
         # depends too much on which rare labels a sample has to compare two samples by.
-        before = {"micro_f1": scores["accepted labels"][0]["micro_f1"]}
+        before = {"micro_f1": scores[_ACCEPTED][0]["micro_f1"]}
         yield trial("then and now", count, [before, scores["present labels"][1]], loose)
-    if old.labels != new.labels:
+    if old.labels != new.labels and len(everything := saved_sample(rival)):
         # A sound new label takes a few of the old ones' documents, and a wrong one takes many.
-        everything = saved_sample(current)
         both = _both((old, new), everything, old.labels, confined=False)
         yield trial("labels come or gone", len(everything), both, loose)
 
 
-def _about(labels: Sequence[str], documents: Documents) -> Documents:
+def _with_any_of(labels: Sequence[str], documents: Documents) -> Documents:
     """Without the documents that have only other labels, which one model cannot get right."""
     negative = documents.labels.value_lengths().to_numpy() == 0
     known = label_matrix(documents.labels, labels).sum(axis=1) > 0
@@ -110,7 +132,7 @@ def _about(labels: Sequence[str], documents: Documents) -> Documents:
 
 def _both(
     models: Sequence[Model], documents: Documents, labels: Sequence[str], confined: bool
-) -> list[Scores]:
+) -> list[ResampledF1]:
     """The models meet the same resamples, and the same labels make up their macro means."""
     score = partial(_scores, documents, _resamples(len(documents)), labels, confined)
     return list(thread_map(score, models, len(models)))
@@ -118,7 +140,7 @@ def _both(
 
 def _scores(
     documents: Documents, copies: Array, labels: Sequence[str], confined: bool, model: Model
-) -> Scores:
+) -> ResampledF1:
     """F1 over some labels. If `confined`, the model's other labels do not compete with them."""
     places = label_matrix(pa.array([[name] for name in model.labels]), labels)
     shut = confined & (places.sum(axis=1) == 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -16,78 +17,115 @@ from termsets_spark.engine import Shards
 from termsets_spark.errors import UserError
 from termsets_spark.progress import log
 from termsets_spark.refresh.documents import Documents, decode, encode
-from termsets_spark.refresh.store import Version
-from termsets_spark.storage.atomic import replacing, write_file
+from termsets_spark.refresh.store import Store, Version
+from termsets_spark.storage.atomic import replacing, restrict, write_file
 from termsets_spark.text.keys import key_limit
 from termsets_spark.train.census import Census
 
 # A smaller corpus has no documents to spare.
 FEWEST = 30
-# Models are compared on about this many documents at most.
-MOST_JUDGED = 20_000
-_SAMPLE, _TRAINED = "held-out.arrows", "trained.u64"
-_MARKS_AT_ONCE = 1 << 22
+# Models are compared on about this many documents at most, so no more are held out.
+MOST_HELD_OUT = 20_000
+_TRAINED = "trained.u64"
+_HASHES_AT_ONCE = 1 << 22
 
 
 def split(corpus: Loaded[Documents], share: float) -> tuple[Shards[Documents], Documents]:
-    """The training documents, cached, and a sample of the others.
+    """The training documents, cached, and the held-out ones.
 
-    A document's words alone decide its side, so it keeps that side in every run, as its copies do.
-    If none can be spared, all are trained on and the sample is taken from them.
+    A hash of a document's words decides its side, so copies of a text share a side.
+    If none can be spared, all are trained on, and a sample of them stands in for the held-out.
     """
     labelled = corpus.documents - corpus.unlabelled
-    most = MOST_JUDGED / labelled
-    if labelled >= FEWEST and (sample := _sample(corpus.shards, min(share, most))):
-        training = corpus.shards.flat_map(partial(_drawn, key_limit(share), key_limit(1))).cache()
+    most = MOST_HELD_OUT / labelled
+    share = min(share, most)
+    if labelled >= FEWEST and (sample := _sample(corpus.shards, share)):
+        training = corpus.shards.flat_map(partial(_between, share, 1)).cache()
         if _can_be_learned(training):
             return training, sample
         training.release()
     log.warning("Too few distinct documents to hold any out, so the scores are optimistic")
     sample = _sample(corpus.shards, most) or _sample(corpus.shards, 1)
     assert sample
-    return corpus.shards.flat_map(partial(_drawn, key_limit(0), key_limit(1))).cache(), sample
+    return corpus.shards.flat_map(partial(_between, 0, 1)).cache(), sample
 
 
-def remember(version: Version, training: Shards[Documents], sample: Documents) -> None:
-    """Save the sample as it is labelled now, and the marks of the training documents."""
-    write_file(version.folder / _SAMPLE, encode(Parsed(INVENTORY.empty_table(), sample)))
-    with replacing(version.folder / _TRAINED) as file:
-        for marks in training.map(operator.attrgetter("marks")):
-            file.write(marks.astype("<u8").tobytes())
+def save(version: Version, training: Shards[Documents], sample: Documents) -> None:
+    """Save the held-out documents as they are labelled now, and the hashes of the others."""
+    version.held_out.touch()
+    restrict(version.held_out)
+    _save_sample(version, sample)
+    with replacing(version.folder / _TRAINED, like=version.held_out) as file:
+        for hashes in training.map(operator.attrgetter("hashes")):
+            file.write(hashes.astype("<u8").tobytes())
 
 
 def saved_sample(version: Version) -> Documents:
     try:
-        sample = decode((version.folder / _SAMPLE).read_bytes()).documents
+        sample = decode(version.held_out.read_bytes()).documents
     except (FileNotFoundError, ValueError) as error:
         raise UserError(
-            f"{version.folder / _SAMPLE} is damaged: {error}. Roll back, or use --force."
+            f"{version.held_out} is damaged: {error}. Roll back, or use --force."
         ) from None
-    assert sample
+    assert sample is not None
     return sample
+
+
+def still_present(store: Store, corpus: Shards[Documents]) -> Array:
+    """Of the text hashes of all that any version has held out, those that the corpus still has."""
+    held = [sample.text_hashes.ravel() for _, sample in _samples(store)]
+    if not held:
+        return np.empty(0, np.uint64)
+    found = corpus.map(partial(_among, np.unique(np.concatenate(held))))
+    return np.asarray(found.reduce(np.union1d))
+
+
+def forget_removed(store: Store, present: Array) -> None:
+    """Erase from the older versions each held-out document that has left the corpus."""
+    for version, sample in _samples(store):
+        kept = np.isin(sample.text_hashes, present).sum(axis=1) > 0
+        if version != store.current and not kept.all():
+            _save_sample(version, sample.only(kept))
 
 
 def trained_on(version: Version, documents: Documents) -> Array:
     """For each document, whether a version was trained on its text or on another with its id."""
-    seen = np.zeros(documents.marks.shape, np.bool_)
+    seen = np.zeros(documents.hashes.shape, np.bool_)
     with (version.folder / _TRAINED).open("rb") as file:
-        while len(marks := np.sort(np.fromfile(file, "<u8", _MARKS_AT_ONCE))):
-            seen |= marks[np.searchsorted(marks, documents.marks) % len(marks)] == documents.marks
+        while len(hashes := np.sort(np.fromfile(file, "<u8", _HASHES_AT_ONCE))):
+            seen |= (
+                hashes[np.searchsorted(hashes, documents.hashes) % len(hashes)] == documents.hashes
+            )
     return seen.sum(axis=1) > 0
 
 
-def _drawn(low: np.uint64, high: np.uint64, batch: Documents) -> Iterator[Documents]:
-    known = batch.labels.is_valid().to_numpy(zero_copy_only=False)
-    return filter(len, [batch.only(known & (low <= batch.lottery) & (batch.lottery < high))])
+def _save_sample(version: Version, sample: Documents) -> None:
+    write_file(version.held_out, encode(Parsed(INVENTORY.empty_table(), sample)))
+
+
+def _samples(store: Store) -> Iterator[tuple[Version, Documents]]:
+    for version in store.versions + store.retired:
+        with suppress(UserError):  # A damaged one matters only to the gate.
+            yield version, saved_sample(version)
+
+
+def _among(wanted: Array, batch: Documents) -> Array:
+    return np.intersect1d(wanted, batch.text_hashes)
+
+
+def _between(low: float, high: float, batch: Documents) -> Iterator[Documents]:
+    """The labelled documents, if any, whose split keys lie between these shares of their range."""
+    known, keys = batch.labels.is_valid().to_numpy(zero_copy_only=False), batch.split_key
+    return filter(len, [batch.only(known & (key_limit(low) <= keys) & (keys < key_limit(high)))])
 
 
 def _sample(corpus: Shards[Documents], share: float) -> Documents | None:
-    draw = partial(_drawn, key_limit(0), key_limit(share))
+    draw = partial(_between, 0, share)
     parts = corpus.map(lambda batch: list(draw(batch))).reduce(operator.add)
     if not parts:
         return None
     sample = Documents.join(parts)
-    return sample.take(np.lexsort(sample.marks.T))  # The same order under any partitioning.
+    return sample.take(np.lexsort(sample.hashes.T))  # The same order under any partitioning.
 
 
 def _can_be_learned(training: Shards[Documents]) -> bool:

@@ -18,7 +18,7 @@ from termsets_spark.storage.atomic import write_json
 from termsets_spark.storage.places import absolute, find, info, reading
 
 # Raise this when the same file gives other records or tokens, and every store reads it again.
-READING_REVISION = 1
+READING_REVISION = 2
 # These take effect after reading, or have none on the documents.
 _AFTER_READING = {"top_labels", "later_wins", "rejects"}
 
@@ -49,7 +49,7 @@ class Inputs:
 
 
 def survey(source: str, settings: Settings, store: Store) -> Inputs:
-    """Sizes and times settle most runs. A file whose own have changed is known by its content."""
+    """Find what has changed. Only a file whose size or times differ has its content hashed."""
     corpus, memo = settings.corpus, store.folder / "inputs.json"
     how = READING_REVISION, settings.text.digits, corpus.model_dump(exclude=_AFTER_READING)
     tree = _stamps(corpus.mesh_tree) if corpus.mesh_tree else {}

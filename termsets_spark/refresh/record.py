@@ -19,7 +19,7 @@ _MOVERS = 10
 
 
 @dataclass
-class Record:
+class RunRecord:
     """Filled in as the run goes, so that a failure keeps all that was known by then."""
 
     corpus: str
@@ -42,7 +42,7 @@ class Record:
 
 
 @contextmanager
-def recording(store: Store, record: Record) -> Iterator[None]:
+def recording(store: Store, record: RunRecord) -> Iterator[None]:
     """Time the stages, and save the record however the run ends."""
     timer, level, start = _Timer(record.seconds), log.level, time.perf_counter()
     log.addHandler(timer)

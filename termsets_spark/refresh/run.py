@@ -8,9 +8,9 @@ from pathlib import Path
 
 from termsets_spark.engine import Engine
 from termsets_spark.progress import stage
-from termsets_spark.refresh.files import digest
+from termsets_spark.refresh.files import digest, read_json
 from termsets_spark.refresh.inputs import check_apart, survey
-from termsets_spark.refresh.record import Record, recording
+from termsets_spark.refresh.record import RunRecord, recording
 from termsets_spark.refresh.store import Store, locked
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
@@ -21,19 +21,19 @@ Start = Callable[[], AbstractContextManager[Engine]]
 
 def refresh(
     source: str, folder: Path, settings: Settings, start: Start, force: bool = False
-) -> Record:
+) -> RunRecord:
     """Bring a store up to date with a corpus. With `force`, train and promote whatever happens."""
     folder = local_path(folder, "A store")
     check_apart(source, folder)
     if "later_wins" not in settings.corpus.model_fields_set:
         settings = resolve(settings, {"corpus.later_wins": True})
-    record = Record(source, force)
+    record = RunRecord(source, force)
     with locked(folder, create=True) as store, recording(store, record):
         record.outcome, record.reason = _run(store, settings, start, record)
     return record
 
 
-def _run(store: Store, settings: Settings, start: Start, record: Record) -> tuple[str, str]:
+def _run(store: Store, settings: Settings, start: Start, record: RunRecord) -> tuple[str, str]:
     with stage("Looking for changes"):
         inputs = survey(record.corpus, settings, store)
     record.files = len(inputs.keys)
@@ -41,19 +41,34 @@ def _run(store: Store, settings: Settings, start: Start, record: Record) -> tupl
     # A rejection stands only for as long as the rules that made it.
     as_judged = digest(fingerprint, settings.refresh.model_dump(exclude={"keep"}))
     if current and not record.forced:
-        if current.facts.get("fingerprint") == fingerprint:
-            return "unchanged", "The current version was trained on these inputs."
-        if earlier := current.declined.get(fingerprint) or current.declined.get(as_judged):
+        same = {
+            "outcome": "unchanged",
+            "reason": "The current version was trained on these inputs.",
+        }
+        settled = current.declined | {current.facts.get("fingerprint"): same}
+        if earlier := settled.get(fingerprint) or settled.get(as_judged):
+            _drop_stale_tokens(store, inputs.keys)
             return earlier["outcome"], earlier["reason"]
     with start() as engine:
         from termsets_spark.refresh.candidate import build
+        from termsets_spark.refresh.holdout import forget_removed
 
-        draft = build(engine, store, inputs, settings, record)
+        draft, present = build(engine, store, inputs, settings, record)
     if current and record.reason:
         current.decline({as_judged: {"outcome": "rejected", "reason": record.reason}})
         return "rejected", record.reason
     store.promote(draft)
     store.prune(settings.refresh.keep)
+    forget_removed(store, present)
     if current and not record.forced:
         return "promoted", f"The candidate is no worse than version {current.number}."
     return "promoted", "It was forced." if current else "There was no model yet."
+
+
+def _drop_stale_tokens(store: Store, keys: dict[str, str]) -> None:
+    """Erase the words of files that have gone, such as a rejected delivery."""
+    folder = store.folder / "tokens"
+    if not read_json(folder / "index.json").get("keys", {}).items() <= keys.items():
+        from termsets_spark.refresh.cache import Cache
+
+        Cache.open(folder).keep_only(keys)

@@ -12,7 +12,15 @@ from filelock import FileLock, Timeout
 
 from termsets_spark.errors import UserError
 from termsets_spark.refresh.files import read_json
-from termsets_spark.storage.atomic import DRAFT, commit, draft_name, remove, write_json
+from termsets_spark.storage.atomic import (
+    DRAFT,
+    commit,
+    copy_permissions,
+    draft_name,
+    remove,
+    restrict,
+    write_json,
+)
 from termsets_spark.storage.places import local_path
 
 PRODUCT, FORMAT = "termsets-spark store", 1
@@ -36,6 +44,10 @@ class Version:
     @property
     def model(self) -> Path:
         return self.folder / "model"
+
+    @property
+    def held_out(self) -> Path:
+        return self.folder / "held-out.arrows"
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -75,9 +87,18 @@ class Store:
     @property
     def versions(self) -> list[Version]:
         """Oldest first."""
-        folders = (self.folder / "versions").glob("[0-9]*")
-        found = [Version(folder) for folder in folders if folder.name.isdigit()]
-        return sorted(found, key=lambda version: version.number)
+        return self._numbered("versions")
+
+    @property
+    def retired(self) -> list[Version]:
+        """Pruned versions that the gate still needs."""
+        return self._numbered("retired")
+
+    @property
+    def best(self) -> list[Version]:
+        """The earlier versions that did better than the current one when it was accepted."""
+        numbers = self.current.facts.get("best", ()) if self.current else ()
+        return [version for version in self.retired + self.versions if version.number in numbers]
 
     @property
     def current(self) -> Version | None:
@@ -86,11 +107,17 @@ class Store:
     def draft(self) -> Version:
         folder = self.folder / "versions" / draft_name()
         folder.mkdir()
+        if current := self.current:
+            copy_permissions(current.folder, folder)
         return Version(folder)
 
     def promote(self, draft: Version) -> Version:
         number = max((version.number for version in self.versions), default=0) + 1
         version = Version(draft.folder.with_name(str(number)))
+        if current := self.current:
+            for file in draft.model.iterdir():
+                copy_permissions(current.model / "model.json", file)
+            copy_permissions(current.model, draft.model)
         # The link comes first, so that `sweep` knows a version that was never served.
         link = self._link(self.folder / _PROMOTING, version)
         commit(draft.folder, version.folder)
@@ -117,10 +144,13 @@ class Store:
         return target
 
     def prune(self, keep: int) -> list[Version]:
-        """Delete all but the newest versions and the current one."""
-        old = [version for version in self.versions[:-keep] if version != self.current]
-        for version in old:
-            remove(version.folder)
+        """Drop all but the newest versions and the current one. The best are retired."""
+        old, best = [each for each in self.versions[:-keep] if each != self.current], self.best
+        for version in old + self.retired:
+            if version in best:
+                commit(version.folder, self.folder / "retired" / version.folder.name)
+            else:
+                remove(version.folder)
         return old
 
     def sweep(self) -> None:
@@ -128,9 +158,14 @@ class Store:
         if unserved := self._linked(_PROMOTING):
             remove(unserved.folder)
         remove(self.folder / _PROMOTING)
-        for depth in ("", "*/", "versions/*/"):
+        for depth in ("", "*/", "*/[0-9]*/"):
             for draft in list(self.folder.glob(f"{depth}{DRAFT}*")):
                 remove(draft)
+
+    def _numbered(self, name: str) -> list[Version]:
+        folders = (self.folder / name).glob("[0-9]*")
+        found = [Version(folder) for folder in folders if folder.name.isdigit()]
+        return sorted(found, key=lambda version: version.number)
 
     def _link(self, link: Path, version: Version) -> Path:
         link.symlink_to(version.model.relative_to(self.folder))
@@ -146,7 +181,7 @@ def locked(place: str | Path, create: bool = False) -> Iterator[Store]:
     """The store, for this process alone. The system frees the lock when the process ends."""
     folder = local_path(place, "A store")
     try:
-        if new := create and _is_vacant(folder):
+        if new := create and _is_empty(folder):
             folder.mkdir(parents=True, exist_ok=True)
         elif create and not (folder / _MARKER).exists():
             raise UserError(f"{folder} exists and is not a store, so it will not be used as one.")
@@ -157,8 +192,10 @@ def locked(place: str | Path, create: bool = False) -> Iterator[Store]:
                 write_json(folder / _MARKER, {"product": PRODUCT, "format": FORMAT})
             store = Store.open(folder)
             store.sweep()
-            for name in ("versions", "tokens", "runs"):
+            for name in ("versions", "retired", "tokens", "runs"):
                 (folder / name).mkdir(exist_ok=True)
+            for holds_words in (folder / "tokens", *(each.held_out for each in store.versions)):
+                restrict(holds_words)
             yield store
     except Timeout:
         raise Busy(f"Another command is changing {folder}. Try again when it has ended.") from None
@@ -166,7 +203,7 @@ def locked(place: str | Path, create: bool = False) -> Iterator[Store]:
         raise UserError(f"Cannot update {folder}: {error}") from None
 
 
-def _is_vacant(folder: Path) -> bool:
+def _is_empty(folder: Path) -> bool:
     if not folder.is_dir():
         return not folder.exists()
     names = (entry.name for entry in folder.iterdir())

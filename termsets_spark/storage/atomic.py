@@ -135,6 +135,15 @@ def copy_permissions(source: Path, draft: Path) -> None:
             draft.chmod(stat.S_IMODE(status.st_mode) & ~stat.S_IRWXG)
 
 
+def restrict(path: Path) -> None:
+    """Let only those who may change a file or folder read it."""
+    with suppress(OSError):  # It may be another member's of a group that shares it.
+        mode = stat.S_IMODE(path.stat().st_mode)
+        for write, everything in ((stat.S_IWGRP, stat.S_IRWXG), (stat.S_IWOTH, stat.S_IRWXO)):
+            mode &= ~0 if mode & write else ~everything
+        path.chmod(mode)
+
+
 def sync(path: Path) -> None:
     """Wait until a file, or a folder's list of names, is on the disk."""
     with suppress(PermissionError):  # A drop folder can be written to and not opened.

@@ -152,8 +152,8 @@ def test_a_half_copied_file_fails_until_it_is_whole(running, name):
 def test_a_file_that_grows_while_it_is_read_fails(running, monkeypatch):
     records, read_part = documents(60, seed=2), cache.read_part
 
-    def read_while_copying(part, request):
-        yield from read_part(part, request)
+    def read_while_copying(part, options):
+        yield from read_part(part, options)
         running.deliver("2.jsonl", records)
 
     running.deliver("2.jsonl", records[:30])

@@ -8,7 +8,7 @@ from samples import TOPICS, documents, texts
 from sklearn.metrics import f1_score
 
 from termsets_spark import load
-from termsets_spark.refresh import candidate
+from termsets_spark.refresh import candidate, holdout
 from termsets_spark.refresh.holdout import saved_sample
 
 
@@ -145,3 +145,38 @@ def test_two_texts_repeated_are_both_learned(site):
     site.deliver("1.jsonl", pair * 20)
     for share in (0.1, 0.3, 0.5):
         assert site.refresh({"refresh.held_out": share}).trained_on == 40
+
+
+def mislabelled(records, share):
+    """The records, of which this share of those on law say that they are on space."""
+    wrong = [record["id"] for record in records if record["labels"] == ["law"]]
+    wrong = set(wrong[: int(share * len(wrong))])
+    return [r | {"labels": ["space"]} if r["id"] in wrong else r for r in records]
+
+
+def test_small_losses_cannot_add_up_even_when_the_best_version_is_pruned(site):
+    records, test = documents(1500, seed=1, noise=0.5), documents(2000, seed=9, noise=0.5)
+    truth, served_f1 = [record["labels"][0] for record in test], []
+    for step in range(14):
+        site.deliver("1.jsonl", mislabelled(records, step / 20))
+        record = site.refresh({"refresh.keep": 1, "refresh.held_out": 0.3})
+        given = [labels[0] for labels in load(site.store).predict(texts(test))]
+        served_f1.append(f1_score(truth, given, average="macro"))
+        if record.outcome == "rejected":
+            break
+    assert record.outcome == "rejected"
+    assert {t["version"] for t in record.trials if t["worse"]} - {record.version}
+    assert min(served_f1) > served_f1[0] - 0.04
+    assert site.refresh(force=True).outcome == "promoted"
+    assert not list((site.store / "retired").iterdir())
+
+
+def test_no_more_is_held_out_than_the_gate_uses(site, monkeypatch):
+    monkeypatch.setattr(holdout, "MOST_HELD_OUT", 40)
+    for seed in (1, 2):
+        site.deliver(f"{seed}.jsonl", documents(1000, seed))
+        record = site.refresh()
+        assert record.outcome == "promoted"
+        assert 20 < record.held_out == record.scores["documents"] < 60
+    site.deliver("3.jsonl", relabelled(documents(4000, seed=3), SWAP.get))
+    assert site.refresh().outcome == "rejected"

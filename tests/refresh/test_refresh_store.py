@@ -2,14 +2,15 @@
 
 import json
 import shutil
-import threading
 
 import pytest
-from deliveries import Site, served
+from deliveries import SWAP, Site, relabelled, served
 from old_store import FIXTURE
 from samples import TOPICS, documents
 
 from termsets_spark import UserError, load
+from termsets_spark.model import storage
+from termsets_spark.refresh.holdout import saved_sample
 from termsets_spark.refresh.store import Store, locked
 
 STORE = ("--store", "store")
@@ -57,25 +58,64 @@ def test_a_promotion_prunes(running):
     assert numbers(running) == [2, 3]
 
 
-def test_a_reader_always_finds_a_whole_model(running):
-    sizes, errors, done = set(), [], threading.Event()
+def test_a_reader_finds_a_whole_model_when_its_version_is_pruned_under_it(running, monkeypatch):
+    first, read_bytes = load(running.store).documents, storage.read_bytes
 
-    def read():
-        while not done.wait(0.001):
-            try:
-                sizes.add(load(running.store).documents)
-            except UserError as error:
-                errors.append(error)
+    def overtaken(place):
+        content = read_bytes(place)
+        monkeypatch.undo()
+        running.deliver("2.jsonl", documents(20, seed=2))
+        running.refresh({"refresh.keep": 1}, force=True)
+        return content
 
-    reader = threading.Thread(target=read)
-    reader.start()
-    try:
-        grow(running, 2, 3, 4, overrides={"refresh.keep": 2})
-    finally:
-        done.set()
-        reader.join()
-    assert not errors
-    assert len(sizes) > 1
+    monkeypatch.setattr(storage, "read_bytes", overtaken)
+    assert load(running.store).documents == running.last_record["trained_on"] > first
+
+
+def holders(site, word):
+    files = (file for file in site.store.rglob("*") if file.is_file())
+    return {file.name.partition(".")[2] for file in files if word.encode() in file.read_bytes()}
+
+
+def test_a_removed_files_words_leave_the_store(site):
+    for number, record in enumerate(documents(200)):
+        secret = " zanzibar" * (number < 60)
+        site.deliver(f"{record['labels'][0]}/{number}.txt", record["text"] + secret)
+    site.refresh()
+    assert b"zanzibar" in site.current.held_out.read_bytes()
+    for number in range(60):
+        next(site.corpus.glob(f"*/{number}.txt")).unlink()
+    assert site.refresh().outcome == "promoted"
+    assert "arrows" not in holders(site, "zanzibar")
+    assert site.equals_a_first_run()
+
+
+def test_a_rejected_deliverys_words_go_with_its_file(running):
+    wrong = [r | {"text": f"{r['text']} zanzibar"} for r in documents(900, seed=2)]
+    file = running.deliver("2.jsonl", relabelled(wrong, SWAP.get))
+    assert running.refresh().outcome == "rejected" and holders(running, "zanzibar")
+    file.unlink()
+    assert running.refresh().outcome == "unchanged" and not holders(running, "zanzibar")
+
+
+def test_a_version_whose_documents_have_all_gone_can_be_served_and_replaced(running):
+    running.deliver("1.jsonl", documents(300, seed=2))
+    assert running.refresh().outcome == "promoted"
+    with locked(running.store) as store:
+        assert not len(saved_sample(store.roll_back(1)))
+    running.deliver("2.jsonl", relabelled(documents(5, seed=3), str.upper))
+    assert running.refresh().outcome == "promoted"
+
+
+def test_only_those_who_may_change_a_store_can_read_its_documents(running):
+    def others(path):
+        return path.stat().st_mode & 0o077
+
+    assert not others(running.store / "tokens") and not others(running.current.held_out)
+    assert others(running.current.model) == others(running.corpus)
+    running.current.model.chmod(0o700)
+    grow(running, 2)
+    assert not others(running.current.model)
 
 
 def test_overlapping_commands_are_locked_out(running, termsets):
