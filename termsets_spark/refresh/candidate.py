@@ -96,7 +96,11 @@ def _compare(
     rivals: list[Version], draft: Version, settings: Settings, record: RunRecord
 ) -> list[int]:
     """Record the trials, and the first that fails. Gives the rivals that are still ahead."""
-    trials = [trial for rival in rivals for trial in gate.trials(rival, draft, settings.refresh)]
+    trials = [
+        trial
+        for rival in rivals
+        for trial in gate.trials(rival, draft, settings.refresh, is_current=rival == rivals[0])
+    ]
     for trial in trials:
         log.info("  %s%s", trial, ": worse" * trial.worse)
         record.trials.append(asdict(trial))

@@ -34,12 +34,13 @@ METRICS = ("macro_f1", "micro_f1")
 _RESAMPLES = 400
 # Two, since one with few held-out documents may lead by luck, and hide a better one.
 _RIVALS = 2
-_ACCEPTED = "accepted labels"
+_PRESENT, _ACCEPTED = "present labels", "accepted labels"
+_BRIER = "minus the Brier score"
 # Fewer documents say nothing about how a model should do on others.
 _FEWEST_TO_COMPARE = 15
 
 # By metric, a score on some documents and then on each resample of them.
-ResampledF1 = dict[str, Array]
+Resampled = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -54,24 +55,6 @@ class GateTrial:
     tolerance: float
     worse: bool
     standard_errors: float  # The candidate's clearest loss, in standard errors; below 0 a gain.
-
-    @classmethod
-    def of(
-        cls,
-        version: int,
-        confidence: float,
-        name: str,
-        count: int,
-        both: list[ResampledF1],
-        tolerance: float,
-    ) -> GateTrial:
-        """A loss must recur in the resamples, so that chance does not stop a sound delivery."""
-        old, new = both
-        losses = [old[metric] - new[metric] for metric in old]
-        worse = any(loss[0] > tolerance and (loss[1:] > 0).mean() >= confidence for loss in losses)
-        clearest = max(float(loss[0] / (loss[1:].std() + 1e-9)) for loss in losses)
-        current, candidate = ({key: float(each[key][0]) for key in old} for each in both)
-        return cls(name, version, count, current, candidate, tolerance, worse, clearest)
 
     def __str__(self) -> str:
         changes = ", ".join(
@@ -89,21 +72,35 @@ def best_versions(held: Sequence[GateTrial]) -> list[int]:
     return [each.version for each in sorted(ahead, key=lambda t: -t.standard_errors)[:_RIVALS]]
 
 
-def trials(rival: Version, candidate: Version, settings: RefreshSettings) -> Iterator[GateTrial]:
+def trials(
+    rival: Version, candidate: Version, settings: RefreshSettings, is_current: bool
+) -> Iterator[GateTrial]:
     """Every comparison with one accepted version for which there are documents."""
     old, new = load(rival.model), load(candidate.model)
     shared = sorted(set(old.labels) & set(new.labels))
     loose = max(settings.label_tolerance, settings.tolerance)
-    trial = partial(GateTrial.of, rival.number, settings.confidence)
+
+    def trial(name: str, count: int, both: list[Resampled], tolerance: float) -> GateTrial:
+        losses = {metric: both[0][metric] - both[1][metric] for metric in both[0].keys() & both[1]}
+        brier = losses.pop(_BRIER, None)
+        if name not in (_PRESENT, _ACCEPTED) or old.labels != new.labels:
+            brier = None  # It would measure how closely a model fits, or a new label's share.
+        worse = any(
+            loss[0] > tolerance and _is_sure(loss, brier, settings.confidence, is_current)
+            for loss in losses.values()
+        )
+        before, after = ({m: float(each[m][0]) for m in sorted(losses)} for each in both)
+        clearest = max(map(_in_standard_errors, losses.values()))
+        return GateTrial(name, rival.number, count, before, after, tolerance, worse, clearest)
 
     def unseen(documents: Documents) -> Array:
         return ~(trained_on(rival, documents) | trained_on(candidate, documents))
 
     present, accepted = (_with_any_of(shared, saved_sample(each)) for each in (candidate, rival))
     clean = unseen(accepted)
-    scores: dict[str, list[ResampledF1]] = {}
+    scores: dict[str, list[Resampled]] = {}
     sets = {
-        "present labels": present.only(unseen(present)),
+        _PRESENT: present.only(unseen(present)),
         _ACCEPTED: accepted.only(clean),
         # These can only add a refusal. Without them, revising every text would disarm the gate.
         "accepted labels, trained on": accepted.only(~clean),
@@ -112,15 +109,34 @@ def trials(rival: Version, candidate: Version, settings: RefreshSettings) -> Ite
         if len(documents):
             scores[name] = _both((old, new), documents, shared, confined=True)
             yield trial(name, len(documents), scores[name], settings.tolerance)
-    if min(len(sets[_ACCEPTED]), count := len(sets["present labels"])) >= _FEWEST_TO_COMPARE:
+    if min(len(sets[_ACCEPTED]), count := len(sets[_PRESENT])) >= _FEWEST_TO_COMPARE:
         # A model can shrug off random labels, but they must not become the accepted ones. Macro F1
         # depends too much on which rare labels a sample has to compare two samples by.
         before = {"micro_f1": scores[_ACCEPTED][0]["micro_f1"]}
-        yield trial("then and now", count, [before, scores["present labels"][1]], loose)
+        yield trial("then and now", count, [before, scores[_PRESENT][1]], loose)
     if old.labels != new.labels and len(everything := saved_sample(rival)):
         # A sound new label takes a few of the old ones' documents, and a wrong one takes many.
         both = _both((old, new), everything, old.labels, confined=False)
         yield trial("labels come or gone", len(everything), both, loose)
+
+
+def _is_sure(loss: Array, brier: Array | None, confidence: float, is_current: bool) -> bool:
+    """Whether a loss of F1 is more than chance, which must not stop a sound delivery.
+
+    F1 moves only when an answer flips, so the probabilities show a slow decline sooner. Where there
+    are any, they alone decide against an earlier version, whose F1 was picked for being high.
+    """
+
+    def recurs(losses: Array) -> bool:
+        return bool((losses[1:] > 0).mean() >= confidence)
+
+    if brier is None or not confidence:
+        return recurs(loss)
+    return (recurs(brier) and _in_standard_errors(brier) > 3) or (is_current and recurs(loss))
+
+
+def _in_standard_errors(loss: Array) -> float:
+    return float(loss[0] / (loss[1:].std() + 1e-9))
 
 
 def _with_any_of(labels: Sequence[str], documents: Documents) -> Documents:
@@ -132,7 +148,7 @@ def _with_any_of(labels: Sequence[str], documents: Documents) -> Documents:
 
 def _both(
     models: Sequence[Model], documents: Documents, labels: Sequence[str], confined: bool
-) -> list[ResampledF1]:
+) -> list[Resampled]:
     """The models meet the same resamples, and the same labels make up their macro means."""
     score = partial(_scores, documents, _resamples(len(documents)), labels, confined)
     return list(thread_map(score, models, len(models)))
@@ -140,19 +156,22 @@ def _both(
 
 def _scores(
     documents: Documents, copies: Array, labels: Sequence[str], confined: bool, model: Model
-) -> ResampledF1:
-    """F1 over some labels. If `confined`, the model's other labels do not compete with them."""
+) -> Resampled:
+    """F1 over some labels, and the Brier score. If `confined`, other labels do not compete."""
     places = label_matrix(pa.array([[name] for name in model.labels]), labels)
     shut = confined & (places.sum(axis=1) == 0)
-    runs = [
-        sparse.csr_array(model.rule.decide(np.where(shut, -np.inf, scores))) @ places
-        for _, scores in score_tokens(model, documents.tokens())
-    ]
-    given, truth = sparse.vstack(runs, format="csr"), label_matrix(documents.labels, labels)
+    truth, runs, errors = label_matrix(documents.labels, labels), [], []
+    for run, scores in score_tokens(model, documents.tokens()):
+        runs.append(sparse.csr_array(model.rule.decide(np.where(shut, -np.inf, scores))) @ places)
+        errors.append(
+            ((scores - label_matrix(run.labels, model.labels).toarray()) ** 2).sum(axis=1)
+        )
+    given = sparse.vstack(runs, format="csr")
     right, answers, positives = ((cells.T @ copies).T for cells in (truth * given, given, truth))
     macro = f1(right, answers, positives).sum(axis=1) / np.maximum((positives > 0).sum(axis=1), 1)
     micro = f1(right.sum(axis=1), answers.sum(axis=1), positives.sum(axis=1))
-    return dict(zip(METRICS, (macro, micro), strict=True))
+    brier = {_BRIER: -np.concatenate(errors) @ copies} if model.calibration else {}
+    return dict(zip(METRICS, (macro, micro), strict=True)) | brier
 
 
 def _resamples(count: int) -> Array:
