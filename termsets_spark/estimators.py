@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from termsets_spark.arrays import Array, starts_of
 from termsets_spark.engine import LocalEngine, Shards
 from termsets_spark.errors import UserError
+from termsets_spark.progress import log
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
-from termsets_spark.targets import Targets
+from termsets_spark.targets import Targets, label_name, label_names
 from termsets_spark.text.strings import Texts, batches
 from termsets_spark.text.tokens import Tokens, tokenise_texts
 from termsets_spark.train.features import Features
@@ -68,6 +69,8 @@ class _Termsets(BaseEstimator):
         starts = starts_of(np.array([len(piece) for piece in pieces], np.int64))
         if starts[-1] != len(targets.lists):
             raise UserError(f"There are {starts[-1]} texts but {len(targets.lists)} targets.")
+        if unknown := targets.lists.null_count:
+            log.warning("Texts whose labels are missing, left out: %s", f"{unknown:,}")
 
         def tokens(numbered: tuple[int, pa.Array]) -> Tokens:
             start, piece = numbered
@@ -113,7 +116,7 @@ class TermsetClassifier(ClassifierMixin, _Termsets):
             self.classes_[best[row[best]]].tolist() for best, row in zip(order, chosen, strict=True)
         ]
 
-    @available_if(lambda self: self._settings().decision.calibrate)
+    @available_if(lambda self: self._calibrates())
     def predict_proba(self, X: Texts) -> Array:
         """(texts, classes) probabilities, in the order of `classes_`."""
         return self._by_class(self._fitted_scores(X), 0.0)
@@ -128,16 +131,23 @@ class TermsetClassifier(ClassifierMixin, _Termsets):
         return (scores[:, 1] - scores[:, 0]) / 2 if binary else scores
 
     def score(self, X: Texts, y: Any, sample_weight: Any = None) -> float:
-        """The share of texts that get exactly their labels."""
-        if self.form_ != "lists":
-            return float(super().score(X, y, sample_weight))
-        exact = [set(given) == set(true) for given, true in zip(self.predict(X), y, strict=True)]
-        return float(np.average(exact, weights=sample_weight))
+        """Of the texts whose labels are known, the share that get exactly those."""
+        truth, given = Targets.of(y).lists, self.predict(X)
+        given = map(np.flatnonzero, given) if self.form_ == "matrix" else given
+        exact = [a == label_names(b) for a, b in zip(truth.to_pylist(), given, strict=True)]
+        known = np.asarray(truth.is_valid())
+        weights = known if sample_weight is None else known * sample_weight
+        return float(np.average(exact, weights=weights))
 
     def save(self, folder: str | Path) -> None:
         """Write a model folder that `load` and the commands open."""
         check_is_fitted(self)
         self.model_.save(folder)
+
+    def _calibrates(self) -> bool:
+        """Once it is fitted, the model knows: a file of settings may be gone, or changed."""
+        settings = self.model_.settings if hasattr(self, "model_") else self._settings()
+        return settings.decision.calibrate
 
     def _fitted_scores(self, X: Texts) -> Array:
         check_is_fitted(self)
@@ -147,7 +157,7 @@ class TermsetClassifier(ClassifierMixin, _Termsets):
         """Columns in the order of `classes_`. A column of zeros in `y` is no label of the model."""
         places = {label: at for at, label in enumerate(self.model_.labels)}
         padded = np.pad(values, ((0, 0), (0, 1)), constant_values=absent)
-        return padded[:, [places.get(str(name), -1) for name in self.classes_]]
+        return padded[:, [places.get(label_name(name), -1) for name in self.classes_]]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

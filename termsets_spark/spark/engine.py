@@ -33,7 +33,7 @@ _INLINE_BYTES = 256 << 10
 _NO_ENVIRONMENT = re.compile(
     r"Cannot run program.*|No module named .*|python[0-9.]*: not found|\[PYTHON_VERSION_MISMATCH.*"
 )
-_NO_ROOM = re.compile(r"No space left on device|OutOfMemoryError|SparkContext was shut down")
+_NO_MEMORY = re.compile(r"OutOfMemoryError|SparkContext was shut down")
 _MISTAKE = re.compile(r"termsets-user-error:([0-9a-f]*):")
 
 
@@ -74,7 +74,7 @@ class SparkShards(Shards[T]):
 
     source: RDD[Any]
     steps: tuple[Step, ...] = ()
-    shipped: _Shipped | None = None  # what computes a cached source
+    sent: _SentSteps | None = None  # what computes a cached source
 
     def map(self, function: Callable[[T], U]) -> SparkShards[U]:
         return self.flat_map(lambda item: (function(item),))
@@ -83,18 +83,18 @@ class SparkShards(Shards[T]):
         return SparkShards(self.source, (*self.steps, function))
 
     def cache(self) -> SparkShards[T]:
-        rdd, shipped = self._apply(self.source)
+        rdd, sent = self._apply(self.source)
         # The system's page cache serves as well as the JVM's heap, and cannot run out.
-        return SparkShards(rdd.persist(StorageLevel.DISK_ONLY), shipped=shipped)
+        return SparkShards(rdd.persist(StorageLevel.DISK_ONLY), sent=sent)
 
     def release(self) -> None:
         self.source.unpersist()
-        if self.shipped:
-            self.shipped.release()
+        if self.sent:
+            self.sent.release()
 
     def spread(self) -> SparkShards[T]:
         held = self.cache().source
-        with _user_errors():
+        with _decoding_user_errors():
             sizes = held.mapPartitions(lambda items: [sum(1 for _ in items)]).collect()
         starts, total = [0, *itertools.accumulate(sizes)], max(sum(sizes), 1)
         count = min(max(self._cores, math.ceil(total / _ITEMS_A_PARTITION)), total)
@@ -123,7 +123,7 @@ class SparkShards(Shards[T]):
 
         def merged(pairs: Iterable[tuple[int, U]]) -> Iterator[V]:
             received = (piece for _, piece in pairs)
-            with _marked():
+            with _encoding_user_errors():
                 for first in received:
                     yield merge(itertools.chain([first], received))
 
@@ -131,26 +131,26 @@ class SparkShards(Shards[T]):
 
     def reduce(self, add: Callable[[T, T], T]) -> T | None:
         def folded(items: Iterable[T]) -> list[T]:
-            with _marked():
+            with _encoding_user_errors():
                 return fold(add, items)
 
-        rdd, shipped = self._apply(self._one_partition_a_core())
+        rdd, sent = self._apply(self._one_partition_a_core())
         rdd = rdd.mapPartitions(folded)
         while (count := rdd.getNumPartitions()) > _AT_ONCE:
             rdd = rdd.repartition(math.ceil(count / _AT_ONCE)).mapPartitions(folded)
-        with _user_errors():
+        with _decoding_user_errors():
             results = rdd.collect()
-        shipped.release()
+        sent.release()
         return functools.reduce(add, results) if results else None
 
     def __iter__(self) -> Iterator[T]:
-        rdd, shipped = self._apply(self.source)
+        rdd, sent = self._apply(self.source)
         count, step = rdd.getNumPartitions(), min(self._cores, _AT_ONCE)
         for first in range(0, count, step):
-            with _user_errors():
+            with _decoding_user_errors():
                 items = rdd.context.runJob(rdd, iter, list(range(first, min(first + step, count))))
             yield from items
-        shipped.release()
+        sent.release()
 
     @property
     def _cores(self) -> int:
@@ -161,27 +161,29 @@ class SparkShards(Shards[T]):
         many = self.source.getNumPartitions() > self._cores
         return self.source.coalesce(self._cores) if many else self.source
 
-    def _apply(self, source: RDD[Any]) -> tuple[RDD[T], _Shipped]:
-        shipped = _Shipped(source.context, self.steps)
-        rdd = source.mapPartitions(shipped.run)
+    def _apply(self, source: RDD[Any]) -> tuple[RDD[T], _SentSteps]:
+        sent = _SentSteps(source.context, self.steps)
+        rdd = source.mapPartitions(sent.run)
         # Spark's batching would hold many blocks in memory to write them as one.
         rdd._jrdd_deserializer = BatchedSerializer(CPickleSerializer(), 1)
-        return rdd, shipped
+        return rdd, sent
 
 
-class _Shipped:
-    """Steps on their way to the workers. Large ones are broadcast, and unpacked once a worker."""
+class _SentSteps:
+    """Steps sent to the workers. Large ones are broadcast, and each worker unpickles them once."""
 
     def __init__(self, context: SparkContext, steps: tuple[Step, ...]) -> None:
-        packed = _Packed(cloudpickle.dumps(steps))
+        packed = _PickledSteps(cloudpickle.dumps(steps))
         large = len(packed.data) > _INLINE_BYTES
-        self._packed: _Packed | Broadcast[_Packed] = context.broadcast(packed) if large else packed
+        self._packed: _PickledSteps | Broadcast[_PickledSteps] = (
+            context.broadcast(packed) if large else packed
+        )
 
     def run(self, items: Iterable[Any]) -> Iterator[Any]:
         packed = self._packed.value if isinstance(self._packed, Broadcast) else self._packed
         for step in packed.steps:
             items = itertools.chain.from_iterable(map(step, items))
-        with _marked():
+        with _encoding_user_errors():
             yield from items
 
     def release(self) -> None:
@@ -190,7 +192,7 @@ class _Shipped:
 
 
 @dataclass
-class _Packed:
+class _PickledSteps:
     data: bytes
 
     @functools.cached_property
@@ -199,7 +201,7 @@ class _Packed:
 
 
 @contextmanager
-def _marked() -> Iterator[None]:
+def _encoding_user_errors() -> Iterator[None]:
     """On a worker: put a user's mistake in a form that survives the JVM's stack trace."""
     try:
         yield
@@ -210,7 +212,7 @@ def _marked() -> Iterator[None]:
 
 
 @contextmanager
-def _user_errors() -> Iterator[None]:
+def _decoding_user_errors() -> Iterator[None]:
     """On the driver: raise it again as what it was."""
     try:
         yield
@@ -222,9 +224,14 @@ def _user_errors() -> Iterator[None]:
                 f"The executors cannot run termsets-spark: {missing[0]}\n"
                 "Send them an environment from scripts/pack, as docs/clusters.md shows."
             ) from None
-        if lacking := _NO_ROOM.search(str(error)):
+        if "No space left on device" in str(error):
             raise UserError(
-                f"Spark has run out of memory or disk: {lacking[0]}\n"
-                "SPARK_LOCAL_DIRS moves its files, and spark-submit's options set its memory."
+                "Spark has no space left for its temporary files. Set TMPDIR, or on a cluster "
+                "SPARK_LOCAL_DIRS, to a folder with more room."
+            ) from None
+        if lacking := _NO_MEMORY.search(str(error)):
+            raise UserError(
+                f"Spark has run out of memory: {lacking[0]}\n"
+                "spark-submit's options set how much it has."
             ) from None
         raise

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark.ml import Estimator, Transformer
-from pyspark.sql import Column, DataFrame, functions, types
+from pyspark.sql import Column, DataFrame, functions
 
 from termsets_spark.errors import UserError
 from termsets_spark.model.batch import predict_records
@@ -18,6 +18,7 @@ from termsets_spark.model.model import Model
 from termsets_spark.model.storage import load
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.spark.engine import SparkEngine, SparkShards
+from termsets_spark.targets import label_names
 from termsets_spark.text.tokens import tokenise
 from termsets_spark.train.job import train
 
@@ -43,12 +44,9 @@ class TermsetEstimator(Estimator):
         self.text_col, self.title_col, self.labels_col = text_col, title_col, labels_col
 
     def _fit(self, dataset: DataFrame) -> TermsetTransformer:
+        title, text = _texts(dataset, self.title_col, self.text_col)
         labels = _column(dataset, self.labels_col)
-        if not isinstance(dataset.schema[self.labels_col].dataType, types.ArrayType):
-            labels = functions.when(labels.isNotNull(), functions.array(labels))
-        names = functions.array_distinct(functions.array_compact(labels.cast("array<string>")))
-        texts = _texts(dataset, self.title_col, self.text_col)
-        rows = dataset.select(*texts, functions.array_sort(names)).rdd
+        rows = dataset.where(_has_text(title, text)).select(title, text, labels).rdd
         tables = SparkShards[pa.Table](rows.mapPartitions(_tables))
         tokens = tables.map(partial(tokenise, digits=self.settings.text.digits)).cache()
         try:
@@ -79,11 +77,14 @@ class TermsetTransformer(Transformer):
         self.threshold, self.top_k = threshold, top_k
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        for name in (self.prediction_col, self.scores_col):
-            if name in dataset.columns:
-                raise UserError(
-                    f"The DataFrame already has a column {name!r}. Choose another name."
-                )
+        names = [self.prediction_col, self.scores_col]
+        if _matching(dataset, self.scores_col, names[:1]):
+            raise UserError("prediction_col and scores_col must differ.")
+        if taken := [found for name in names for found in _matching(dataset, name)]:
+            raise UserError(
+                f"The DataFrame already has a column {taken[0]!r}. "
+                "Set prediction_col or scores_col to another name."
+            )
         model = dataset.sparkSession.sparkContext.broadcast(self.model)
         threshold, top_k = self.threshold, self.top_k
 
@@ -95,27 +96,38 @@ class TermsetTransformer(Transformer):
             return rows.select(["labels", "scores"]).to_struct_array().combine_chunks()
 
         udf = functions.arrow_udf(predict, _RESULT)  # type: ignore[call-overload]
-        result = udf(*_texts(dataset, self.title_col, self.text_col))
-        return dataset.withColumns(
-            {self.prediction_col: result["labels"], self.scores_col: result["scores"]}
-        )
+        title, text = _texts(dataset, self.title_col, self.text_col)
+        result = udf(*(functions.coalesce(column, functions.lit("")) for column in (title, text)))
+        answers = (functions.when(_has_text(title, text), result[f]) for f in ("labels", "scores"))
+        return dataset.withColumns(dict(zip(names, answers, strict=True)))
 
 
 def _texts(dataset: DataFrame, title: str | None, text: str) -> list[Column]:
-    title = title or ("title" if "title" in dataset.columns and text != "title" else None)
+    title = title or ("title" if _matching(dataset, "title") and text.lower() != "title" else None)
     columns = _column(dataset, title) if title else functions.lit(""), _column(dataset, text)
-    return [functions.coalesce(column.cast("string"), functions.lit("")) for column in columns]
+    return [column.cast("string") for column in columns]
+
+
+def _has_text(title: Column, text: Column) -> Column:
+    return text.isNotNull() | (title != "")
+
+
+def _matching(dataset: DataFrame, name: str, among: list[str] | None = None) -> list[str]:
+    """The columns that Spark takes this name for. By default it ignores case."""
+    exact = dataset.sparkSession.conf.get("spark.sql.caseSensitive") == "true"
+    fold = str if exact else str.lower
+    return [column for column in among or dataset.columns if fold(column) == fold(name)]
 
 
 def _column(dataset: DataFrame, name: str) -> Column:
-    if name not in dataset.columns:
+    if not _matching(dataset, name):
         raise UserError(
             f"The DataFrame has no column {name!r}, only: {', '.join(dataset.columns)}."
         )
-    return dataset[f"`{name}`"]
+    return dataset[f"`{name.replace('`', '``')}`"]
 
 
 def _tables(rows: Iterable[Any]) -> Iterator[pa.Table]:
-    remaining = iter(rows)
-    while batch := list(itertools.islice(remaining, _BATCH)):
+    records = ((title or "", text or "", label_names(labels)) for title, text, labels in rows)
+    while batch := list(itertools.islice(records, _BATCH)):
         yield pa.table([list(column) for column in zip(*batch, strict=True)], _RECORD)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from samples import documents, texts, trained
@@ -73,7 +75,39 @@ def test_the_shared_terms_are_sublinear_tfidf():
     np.testing.assert_allclose(ours.toarray(), expected.toarray(), atol=1e-6)
 
 
-@pytest.mark.parametrize("y", [Y[:-1], None, [["law"], *Y[1:]]])
+@pytest.mark.parametrize(
+    "y", [Y[:-1], None, [0.5] * len(Y), [[0, np.nan], [1, 0]] * 120, [["law"], *Y[1:]]]
+)
 def test_bad_targets(y):
     with pytest.raises(UserError):
         TermsetClassifier().fit(X, y)
+
+
+@pytest.mark.parametrize("missing", [None, float("nan"), ""])
+def test_a_missing_label_is_unknown(missing):
+    y = [missing if at % 5 == 0 else label for at, label in enumerate(Y)]
+    known = [(text, label) for text, label in zip(X, y, strict=True) if label in Y]
+    fitted, clean = (
+        TermsetClassifier().fit(X, y),
+        TermsetClassifier().fit(*zip(*known, strict=True)),
+    )
+    assert fitted.classes_.tolist() == sorted(set(Y))
+    np.testing.assert_array_equal(fitted.predict_proba(NEW), clean.predict_proba(NEW))
+    assert fitted.score(X, y) == np.mean([clean.predict([text])[0] == true for text, true in known])
+    lists = TermsetClassifier().fit(X, [[label, missing] for label in Y])
+    assert lists.model_.labels == tuple(sorted(set(Y)))
+
+
+def test_one_column_is_one_class_a_text_and_whole_numbers_have_no_point():
+    y = np.array([[label == "law"] for label in Y], float)
+    fitted = TermsetClassifier().fit(X, y)
+    assert fitted.model_.labels == ("0", "1") and fitted.predict(NEW).tolist() == [0, 1, 0]
+    assert cross_val_score(TermsetClassifier(), X, y, cv=2, scoring="roc_auc").min() > 0.95
+
+
+def test_a_pickled_estimator_needs_no_file_of_settings(tmp_path):
+    (config := tmp_path / "mine.toml").write_text('extends = "default"')
+    fitted = TermsetClassifier(config).fit(X, Y)
+    expected, pickled = fitted.predict_proba(NEW), pickle.dumps(fitted)
+    config.unlink()
+    np.testing.assert_array_equal(pickle.loads(pickled).predict_proba(NEW), expected)

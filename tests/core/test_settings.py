@@ -56,3 +56,14 @@ def test_the_manual_names_every_setting():
     named = set(re.findall(r"[\w.]+", manual))
     for section, keys in resolve().model_dump().items():
         assert [key for key in keys if not {f"{section}.{key}", key} & named] == []
+
+
+@pytest.mark.parametrize(
+    "value", ["[" * 5000, "{a=" * 5000, "9" * 5000, "{" + "a." * 3000 + "a=1}"], ids=len
+)
+def test_deep_or_huge_toml_is_a_mistake(tmp_path, value):
+    (file := tmp_path / "deep.toml").write_text(f"[terms]\ncount = {value}")
+    with pytest.raises(UserError):
+        resolve(file)
+    with pytest.raises(UserError):
+        resolve("default", parse_overrides([f"terms.count={value}"]))

@@ -1,15 +1,19 @@
 import io
 import tarfile
+from pathlib import Path
 
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
+from samples import documents, trained
 
+import termsets_spark
 from termsets_spark.corpus.load import load
 from termsets_spark.corpus.record import SCHEMA
-from termsets_spark.engine import LocalEngine
+from termsets_spark.engine import LocalEngine, LocalShards
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.storage.atomic import write_file
 from termsets_spark.storage.tables import reserve_table, write
 
 RECORDS = [(str(n), "", f"text {n}", ["a"]) for n in range(1, 21)]
@@ -73,3 +77,42 @@ def test_mistakes_get_a_message(s3, read):
         reserve_table("s3://no-such-bucket/o.csv", SCHEMA, "s3://corpora/in put")
     with pytest.raises(UserError, match="something other than an earlier output"):
         reserve_table("s3://corpora/in put/", SCHEMA, ".")
+
+
+def keys_in(s3, prefix):
+    return [
+        o["Key"] for o in s3.list_objects_v2(Bucket="corpora", Prefix=prefix).get("Contents", ())
+    ]
+
+
+def test_a_model_is_saved_replaced_and_loaded(s3):
+    models = trained(documents(40)), trained(documents(60))
+    for model, scheme in zip(models, ("s3", "s3a"), strict=True):
+        model.save(f"{scheme}://corpora/models/m")
+        assert termsets_spark.load("s3://corpora/models/m/").documents == model.documents
+    model.save("local")
+    names = {key.removeprefix("models/m/") for key in keys_in(s3, "models/m/")} - {""}
+    assert names == {file.name for file in Path().glob("*/*")}
+    with pytest.raises(UserError, match="not a model"):
+        model.save("s3://corpora/in put")
+
+
+def test_a_failure_publishes_nothing_and_drafts_stay_in_the_prefix(s3):
+    seen = []
+
+    def tables():
+        yield SCHEMA.empty_table()
+        seen.extend(keys_in(s3, "fail/"))
+        raise UserError("bad input")
+
+    for out in ("o.csv", "o/"):
+        with pytest.raises(UserError, match="bad input"):
+            write(LocalShards(tables, 1), f"s3://corpora/fail/{out}", SCHEMA)
+    assert seen and all(key.startswith("fail/o/") for key in seen)
+    assert not [key for key in keys_in(s3, "fail/") if not key.endswith("/")]
+
+
+def test_a_file_is_uploaded_in_parts_and_never_copied(s3):
+    """S3 copies no more than 5 GiB at once. A copy would lose the mark of a multipart upload."""
+    write_file("s3://corpora/large", bytes(11 << 20))
+    assert s3.head_object(Bucket="corpora", Key="large")["ETag"].endswith('-2"')
