@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from termsets_spark.errors import UserError
     from termsets_spark.estimators import TermsetClassifier, TermsetVectorizer
-    from termsets_spark.model.model import Model
-    from termsets_spark.model.storage import load
+    from termsets_spark.model.model import Model, load
 
 __all__ = ["Model", "TermsetClassifier", "TermsetVectorizer", "UserError", "load"]
 
@@ -16,7 +15,7 @@ _HOMES = {
     "TermsetClassifier": "estimators",
     "TermsetVectorizer": "estimators",
     "UserError": "errors",
-    "load": "model.storage",
+    "load": "model.model",
 }
 
 

@@ -12,6 +12,8 @@ from scipy.sparse import csr_array
 from termsets_spark.kernels import kernel
 
 Array: TypeAlias = npt.NDArray[Any]
+# What a part of a model saves, under dotted names.
+Arrays: TypeAlias = dict[str, Array]
 
 
 def sparse_rows(starts: Array, columns: Array, values: Array, width: int) -> csr_array:
@@ -75,6 +77,12 @@ def best_first(scores: Array, count: int) -> Array:
     return np.argsort(-scores, kind="stable")[:count]
 
 
+def leaders(strengths: Array, count: int) -> Array:
+    """`best_first`, of the positive ones only."""
+    best = best_first(strengths, count)
+    return best[strengths[best] > 0]
+
+
 def flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """An Arrow column in one piece."""
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
@@ -134,6 +142,40 @@ def _append(
         for step in range(np.uint64(starts[row + 1] - starts[row])):
             columns[end + step], values[end + step] = own[first + step] + shift, data[first + step]
         ends[row] += starts[row + 1] - starts[row]
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(arrays: Arrays, prefix: str) -> Arrays:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
+
+
+def save_sparse(name: str, matrix: csr_array) -> Arrays:
+    return {f"{name}.{part}": getattr(matrix, part) for part in ("data", "indices", "indptr")}
+
+
+def load_sparse(arrays: Arrays, name: str, shape: tuple[int, int]) -> csr_array:
+    """The kernels trust their indices, so these are checked against the shape."""
+    parts = under(arrays, name)
+    matrix = csr_array((parts["data"], parts["indices"], parts["indptr"]), shape=shape)
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def within(columns: Array, width: int, size: int) -> bool:
+    """Whether these are rows of `size` columns of a matrix that is so wide."""
+    shaped = columns.dtype == np.int32 and columns.shape[1:] == (size,)
+    return shaped and bool(((columns >= 0) & (columns < width)).all())
+
+
+def require(condition: bool, part: str) -> None:
+    """Refuse a saved model that does not hold together."""
+    if not condition:
+        raise ValueError(f"its {part} do not fit the rest")
 
 
 def warm_up() -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,7 +24,7 @@ from termsets_spark.targets import Targets, label_name, label_names
 from termsets_spark.text.strings import Texts, batches
 from termsets_spark.text.tokens import Tokens, tokenise_texts
 from termsets_spark.train.features import Features
-from termsets_spark.train.job import prepare, train
+from termsets_spark.train.job import prepared, train
 
 _SHORTHANDS = {
     "language": "text.language",
@@ -105,16 +106,15 @@ class TermsetClassifier(ClassifierMixin, _Termsets):
         return self
 
     def predict(self, X: Texts) -> Any:
-        scores = self._fitted_scores(X)
+        check_is_fitted(self)
+        places = {str(name): at for at, name in enumerate(self.classes_)}
+        given = self.model_.predict(X, top_k=1 if self.form_ == "classes" else None)
+        rows = [list(map(places.__getitem__, labels)) for labels in given]
         if self.form_ == "classes":
-            return self.classes_[self._by_class(scores, -np.inf).argmax(axis=1)]
-        chosen = self._by_class(self.model_.rule.decide(scores), False)
+            return self.classes_[[best for (best,) in rows]]
         if self.form_ == "matrix":
-            return chosen.astype(np.int64)
-        order = np.argsort(-self._by_class(scores, -np.inf), axis=1, kind="stable")
-        return [
-            self.classes_[best[row[best]]].tolist() for best, row in zip(order, chosen, strict=True)
-        ]
+            return MultiLabelBinarizer(classes=range(len(places))).fit_transform(rows)
+        return [self.classes_[row].tolist() for row in rows]
 
     @available_if(lambda self: self._calibrates())
     def predict_proba(self, X: Texts) -> Array:
@@ -173,7 +173,8 @@ class TermsetVectorizer(TransformerMixin, _Termsets):
 
     def fit(self, X: Texts, y: Any = None) -> Self:
         settings = self._settings()
-        self.features_ = Features.of(prepare(self._tokens(X, Targets.of(y), settings), settings))
+        with prepared(LocalEngine(), self._tokens(X, Targets.of(y), settings), settings) as data:
+            self.features_ = Features.of(data)
         return self
 
     def fit_transform(self, X: Texts, y: Any = None) -> sparse.csr_array:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import ExitStack
 from functools import partial
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from termsets_spark.corpus.record import SCHEMA
 from termsets_spark.engine import LocalEngine
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.text.tokens import tokenise
-from termsets_spark.train.job import train
+from termsets_spark.train.job import prepared, train
 
 TOPICS = {
     "cooking": "oven butter flour simmer garlic roast dough pepper kettle recipe",
@@ -57,6 +58,14 @@ def token_shards(records, settings, engine=None, parts=3):
     tables = [pa.Table.from_pylist(records[at::parts], SCHEMA) for at in range(parts)]
     shards = (engine or LocalEngine()).shards([table for table in tables if len(table)])
     return shards.map(partial(tokenise, digits=settings.text.digits)).cache()
+
+
+_OPEN = ExitStack()
+
+
+def training_data(tokens, settings):
+    """What `train` fits its views to, kept until the tests end."""
+    return _OPEN.enter_context(prepared(LocalEngine(), tokens, settings))
 
 
 def trained(records, config="default", overrides=None, engine=None, parts=3):

@@ -21,14 +21,14 @@ from sklearn.svm import LinearSVC
 from termsets_spark.cli.running import read_tokens
 from termsets_spark.cli.tables import print_table
 from termsets_spark.engine import LocalEngine
-from termsets_spark.evolve.fitness import Trial
+from termsets_spark.evolve.fitness import Evaluator
 from termsets_spark.evolve.sample import deal, gather
 from termsets_spark.evolve.schemes import BASELINES, EVOLVED, PAPER
 from termsets_spark.evolve.setting import terms_only
 from termsets_spark.evolve.trees import as_formula, primitive_set
 from termsets_spark.machine import usable_cores
 from termsets_spark.settings.resolve import resolve
-from termsets_spark.train.job import prepare
+from termsets_spark.train.job import prepared
 
 CORPORA = {"C10": "c10.tar.gz", "R8": "r8.tar.gz", "20 Newsgroups": "20news-bydate.tar.gz"}
 PRESETS = {"C10": "authorship"}
@@ -43,7 +43,7 @@ USES = (
     ("default", ("shared.weight",)),
     ("default", ("terms.weight", "termsets.weight")),
 )
-TRIAL: Trial  # the plain loop's workers inherit it
+TRIAL: Evaluator  # the plain loop's workers inherit it
 
 
 def termsets(command: str, args: argparse.Namespace, name: str, *options: str) -> Any:
@@ -128,9 +128,10 @@ def plain_loop(path: Path, generations: int) -> tuple[float, int]:
     global TRIAL
     settings, engine = terms_only(resolve("authorship")), LocalEngine(1)
     tokens = read_tokens(engine, str(path), settings.corpus, "train", settings.text.digits)
-    sample, options = gather(prepare(tokens.shards, settings)), settings.evolve
+    with prepared(engine, tokens.shards, settings) as data:
+        sample, options = gather(data), settings.evolve
     fold_of = deal(sample, options.folds, np.random.default_rng(0))
-    TRIAL = Trial.of(engine, sample, fold_of, settings)
+    TRIAL = Evaluator.of(engine, sample, fold_of, settings)
 
     creator.create("Fitness", base.Fitness, weights=(1.0,))
     creator.create("Tree", gp.PrimitiveTree, fitness=creator.Fitness)

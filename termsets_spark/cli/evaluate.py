@@ -26,7 +26,7 @@ def evaluate(
     """Score a model on labelled documents."""
     reading = options.reading_settings(config, overrides)
     from termsets_spark.model import assessment
-    from termsets_spark.model.storage import load
+    from termsets_spark.model.model import load
 
     trained = load(model)
     reading = options.with_model_labels(reading, trained.settings.corpus)

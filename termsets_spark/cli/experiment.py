@@ -52,21 +52,22 @@ def experiment(
     reserve_page(out / "report.html", *sources, force=force)
     reserve_file(out / "cells", sources, None)
     with engine_for(master, corpus, test) as engine:
-        from termsets_spark.experiment.bench import Bench
+        from termsets_spark.experiment.cells import CellStore
         from termsets_spark.experiment.report import results_table, write_report
         from termsets_spark.experiment.run import run_experiments
         from termsets_spark.experiment.split import Split
         from termsets_spark.experiment.tables import write_tables
+        from termsets_spark.train.job import describe
 
         def read(reading: CorpusSettings, digits: bool) -> Split:
             training = read_tokens(engine, corpus, reading, "train", digits)
             split = Split(
                 training.shards, read_tokens(engine, test, reading, "test", digits).shards
             )
-            split.describe()
+            describe(split.train, split.test)
             return split
 
-        findings = run_experiments(experiments, base, read, Bench(engine, out / "cells"))
+        findings = run_experiments(experiments, base, read, CellStore(engine, out / "cells"))
     write_tables(findings, out)
     write_report(out / "report.html", findings, corpus, test)
     for found in findings:

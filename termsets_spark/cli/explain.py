@@ -13,7 +13,8 @@ from termsets_spark.cli.tables import print_json, print_table, printable
 from termsets_spark.errors import UserError
 
 if TYPE_CHECKING:
-    from termsets_spark.model.explanation import Evidence, Explanation
+    from termsets_spark.explain.score import Explanation
+    from termsets_spark.views.view import Evidence
 
 
 def explain(
@@ -30,7 +31,7 @@ def explain(
     """Say why a label is given. With both --text and --label, explain that label's score."""
     if label is None and text is None:
         raise UserError("explain needs --label NAME or --text TEXT.")
-    from termsets_spark.model.storage import load
+    from termsets_spark.model.model import load
 
     trained = load(model)
     if text is None:

@@ -23,6 +23,6 @@ def mine(
 
         reserve_table(out, mining.MINED, corpus, force)
         tokens = read_tokens(engine, corpus, settings.corpus, "train", settings.text.digits)
-        tables = mining.mine(tokens.shards, settings)
+        tables = mining.mine(engine, tokens.shards, settings)
         rows = write(LocalShards(lambda: tables, 1), out, mining.MINED)
     log.info("Wrote %s termsets to %s", f"{rows:,}", out)

@@ -28,8 +28,8 @@ def predict(
     """Label documents: one row each, with id, labels and scores."""
     reading = options.reading_settings(config, overrides)
     from termsets_spark.learn.decision import check_choice
-    from termsets_spark.model.batch import PREDICTIONS, predict_records
-    from termsets_spark.model.storage import load
+    from termsets_spark.model.model import load
+    from termsets_spark.model.predictions import PREDICTIONS, predict_records
     from termsets_spark.storage.tables import reserve_table, write
 
     check_choice(threshold, top_k)

@@ -51,8 +51,8 @@ def print_scores(summary: dict[str, Any], as_json: bool) -> None:
         return
     rates = ("precision", "recall", "f1")
     rows = [
-        (label, *(f"{100 * own[rate]:.2f}" for rate in rates), f"{own['support']:,}")
-        for label, own in summary["labels"].items()
+        (label, *(f"{100 * figures[rate]:.2f}" for rate in rates), f"{figures['support']:,}")
+        for label, figures in summary["labels"].items()
     ]
     for mean in ("macro", "micro"):
         rows.append((mean, *(f"{100 * summary[f'{mean}_{rate}']:.2f}" for rate in rates), ""))

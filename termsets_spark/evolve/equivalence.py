@@ -21,13 +21,13 @@ def signer(space: Space) -> Signer:
 
     So a constant factor makes no difference, and nor does the sign, to which an SVM is blind.
     """
-    probe = space.head(int(np.searchsorted(space.counts.indptr, _ENTRIES)))
-    directions = np.random.default_rng(0).normal(size=(_PROJECTIONS, probe.counts.nnz))
-    directions /= np.sqrt(probe.counts.shape[0])
+    head = space.head(int(np.searchsorted(space.counts.indptr, _ENTRIES)))
+    directions = np.random.default_rng(0).normal(size=(_PROJECTIONS, head.counts.nnz))
+    directions /= np.sqrt(head.counts.shape[0])
 
     @lru_cache(10_000)
     def signature(formula: Formula) -> str:
-        projected = (directions * probe.vectors(formula).data).sum(axis=1)
+        projected = (directions * head.vectors(formula).data).sum(axis=1)
         return " ".join(f"{abs(value):.4f}" for value in projected)
 
     return signature

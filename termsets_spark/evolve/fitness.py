@@ -12,20 +12,20 @@ from scipy.sparse import csr_array
 from termsets_spark import weighting
 from termsets_spark.arrays import Array, scale_rows, with_values
 from termsets_spark.engine import Engine
+from termsets_spark.labels.candidates import Candidates, Scores
 from termsets_spark.learn.calibration import sigmoid
-from termsets_spark.learn.classifiers import fit_linear
-from termsets_spark.learn.decision import Rule, learn_rule
-from termsets_spark.learn.metrics import f1
-from termsets_spark.learn.svm import Problem
+from termsets_spark.learn.crossval import out_of_fold
+from termsets_spark.learn.decision import learn_decision
+from termsets_spark.learn.feature_counts import FeatureCounts
+from termsets_spark.learn.folds import EVERYTHING, Folds
+from termsets_spark.learn.metrics import mean_f1
+from termsets_spark.learn.weights import best_over_labels
 from termsets_spark.settings.formula import TERMINALS, Formula
 from termsets_spark.settings.method import DecisionSettings
 from termsets_spark.settings.schema import Settings
-from termsets_spark.termsets.folds import EVERYTHING, Folds
-from termsets_spark.termsets.shared import best_over_labels
-from termsets_spark.termsets.tallies import Tallies
-from termsets_spark.text.block import Block
+from termsets_spark.text.batch import Batch
 
-Scorer = Callable[[Sequence[Formula]], list[float]]
+Fitness = Callable[[Sequence[Formula]], list[float]]
 
 # About the slope that calibration finds, so that margins can stand in for its probabilities.
 _SLOPE = 4
@@ -39,13 +39,15 @@ class Space:
     statistics: dict[str, Array]
 
     @classmethod
-    def of(cls, sample: Block, training: Array) -> Space:
+    def of(cls, sample: Batch, training: Array) -> Space:
         """What the training rows teach. Terms that they lack are unknown, as to a model."""
-        counts = sample.counts["terms"]
+        counts = sample.features["terms"]
         known = counts[:, np.unique(counts[training].indices)].sorted_indices()
-        taught = Block(sample.keys, sample.labels, {"terms": known}).take(training)
-        tallies = Tallies.of(range(sample.labels.shape[1]), Folds(), taught).without(EVERYTHING)
-        statistics = best_over_labels(tallies, "terms", weighting.statistics_for(TERMINALS))
+        taught = Batch({"terms": known}, sample.keys, sample.labels).take(training)
+        counted = FeatureCounts.of(range(sample.labels.shape[1]), Folds(), taught).without(
+            EVERYTHING
+        )
+        statistics = best_over_labels(counted, "terms", weighting.statistics_for(TERMINALS))
         return cls(known, {name: values.astype(np.float32) for name, values in statistics.items()})
 
     def head(self, documents: int) -> Space:
@@ -64,57 +66,50 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Evaluator:
     """One cross-validation, ready for any formula."""
 
     settings: Settings
-    truth: Array  # (documents, labels) booleans
+    sample: Batch
     fold_of: Array
     spaces: list[Space]  # one for each fold, learned without it
 
     @classmethod
-    def of(cls, engine: Engine, sample: Block, fold_of: Array, settings: Settings) -> Trial:
+    def of(cls, engine: Engine, sample: Batch, fold_of: Array, settings: Settings) -> Evaluator:
         folds = engine.shards(range(fold_of.max() + 1))
         spaces = list(folds.map(lambda fold: Space.of(sample, np.flatnonzero(fold_of != fold))))
-        return cls(settings, sample.labels.toarray(), fold_of, spaces)
+        return cls(settings, sample, fold_of, spaces)
 
     def fitness(self, formula: Formula) -> float:
-        """Macro F1 of the out-of-fold decisions, over the labels that some document has."""
-        chosen, positives = self._decide(self.margins(formula)), self.truth.sum(axis=0)
-        each = f1((chosen & self.truth).sum(axis=0), chosen.sum(axis=0), positives)
-        return float(each.sum() / max(np.count_nonzero(positives), 1))
+        """Macro F1 of the out-of-fold decisions."""
+        truth, chosen = self.sample.labels.toarray(), self._decide(self.margins(formula))
+        return float(mean_f1(*(cells.sum(axis=0) for cells in (chosen & truth, chosen, truth)))[0])
 
     def margins(self, formula: Formula) -> Array:
         """(documents, labels) scores, each from the fit that left the document out."""
-        margins = np.empty(self.truth.shape, np.float32)
-        for fold, space in enumerate(self.spaces):
-            vectors, held = space.vectors(formula), self.fold_of == fold
-            problems = [Problem(vectors, self.truth, np.flatnonzero(~held), np.zeros_like(margins))]
-            shape = vectors.shape[1], self.truth.shape[1]
-            weights = fit_linear(problems.copy, 1, shape, self.settings.classifier)
-            margins[held] = vectors[held] @ weights[:-1] + weights[-1]
-        return margins
+        vectorisers = [lambda _, space=space: space.vectors(formula) for space in self.spaces]
+        return out_of_fold(self.sample, self.fold_of, vectorisers, self.settings.classifier)
 
     def _decide(self, margins: Array) -> Array:
-        """As the model will: at 0 if it is not calibrated, or else by a learned rule."""
+        """As the model will: at 0 if it is not calibrated, or else at learned cuts."""
         if not self.settings.decision.calibrate:
-            return Rule(np.zeros(margins.shape[1])).decide(margins)
-        probabilities, sizes = sigmoid(_SLOPE * margins.astype(np.float64)), self.truth.sum(axis=1)
-        priors, aim = self.truth.mean(axis=0), DecisionSettings(favour="macro")
-        rule = learn_rule(probabilities, self.truth, priors, sizes.min(), sizes.max(), aim)
-        return rule.decide(probabilities)
+            return margins > 0
+        truth, aim = self.sample.labels, DecisionSettings(favour="macro")
+        scores = Scores(Candidates.all(*truth.shape), sigmoid(_SLOPE * margins.astype(np.float64)))
+        priors, sizes = np.maximum(truth.mean(axis=0), 1e-9), np.unique(truth.sum(axis=1))
+        return learn_decision(scores, truth, priors, sizes, aim).decide(scores)
 
 
 @contextmanager
-def scorer(engine: Engine, trial: Trial) -> Iterator[Scorer]:
-    """Leave a copy of the trial with each core, so that from then on only formulas travel."""
-    lanes = min(engine.cores, trial.settings.evolve.population)
-    copies = engine.shards(range(lanes)).map(lambda lane: (lane, trial)).cache()
+def scorer(engine: Engine, evaluator: Evaluator) -> Iterator[Fitness]:
+    """Leave a copy of the evaluator with each core, so that from then on only formulas travel."""
+    lanes = min(engine.cores, evaluator.settings.evolve.population)
+    copies = engine.shards(range(lanes)).map(lambda lane: (lane, evaluator)).cache()
 
     def score(formulas: Sequence[Formula]) -> list[float]:
-        def share(copy: tuple[int, Trial]) -> dict[Formula, float]:
-            lane, own = copy
-            return {formula: own.fitness(formula) for formula in formulas[lane::lanes]}
+        def share(copy: tuple[int, Evaluator]) -> dict[Formula, float]:
+            lane, local = copy
+            return {formula: local.fitness(formula) for formula in formulas[lane::lanes]}
 
         scores = copies.map(share).reduce(dict.__or__) or {}
         return [scores[formula] for formula in formulas]

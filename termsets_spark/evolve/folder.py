@@ -12,14 +12,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from termsets_spark.errors import UserError
-from termsets_spark.evolve.search import Generation, Scored, Search
+from termsets_spark.evolve.search import Evolution, Generation, Scored
 from termsets_spark.model.storage import check_destination
 from termsets_spark.progress import log
 from termsets_spark.settings.formula import parse_formula
 from termsets_spark.settings.schema import Settings
 from termsets_spark.storage.atomic import write_json
 from termsets_spark.storage.outputs import FORCE, reserve_file
-from termsets_spark.text.block import Block
+from termsets_spark.text.batch import Batch
 
 MODEL, RESULT, REPORT, SEARCH = "model", "result.json", "report.html", "search.json"
 # A search may be taken further, or end differently, without starting again.
@@ -55,17 +55,20 @@ class Checkpoint:
     fingerprint: str
 
     @classmethod
-    def of(cls, out: Path, documents: Block, settings: Settings) -> Checkpoint:
+    def of(cls, out: Path, documents: Batch, settings: Settings) -> Checkpoint:
         tables = settings.model_dump_json(
             include={"text", "classifier", "decision", "evolve"},
             exclude={"evolve": _AFTER_THE_SEARCH},
         )
-        digest, counts = hashlib.sha256(tables.encode()), documents.counts["terms"].sorted_indices()
+        digest, counts = (
+            hashlib.sha256(tables.encode()),
+            documents.features["terms"].sorted_indices(),
+        )
         for array in documents.keys, documents.labels.toarray(), counts.indices, counts.data:
             digest.update(array.astype("uint64").tobytes())
         return cls(out / SEARCH, digest.hexdigest())
 
-    def load(self, generations: int) -> Search:
+    def load(self, generations: int) -> Evolution:
         """This search, if it was begun and has not gone past so many generations; or a new one."""
         fingerprint, search = _read(self.file) or (None, None)
         if search and fingerprint == self.fingerprint and len(search.history) <= generations + 1:
@@ -73,9 +76,9 @@ class Checkpoint:
             return search
         if search:
             log.info("  starting again: %s is of other documents or settings", self.file)
-        return Search([], {}, [])
+        return Evolution([], {}, [])
 
-    def save(self, search: Search) -> None:
+    def save(self, search: Evolution) -> None:
         record = {
             "fingerprint": self.fingerprint,
             "population": list(map(str, search.population)),
@@ -85,7 +88,7 @@ class Checkpoint:
         write_json(self.file, record)
 
 
-def _read(file: Path) -> tuple[str, Search] | None:
+def _read(file: Path) -> tuple[str, Evolution] | None:
     try:
         record = json.loads(file.read_bytes())
         archive = {
@@ -94,6 +97,6 @@ def _read(file: Path) -> tuple[str, Search] | None:
         }
         population = list(map(parse_formula, record["population"]))
         history = [Generation(*row) for row in record["history"]]
-        return record["fingerprint"], Search(population, archive, history)
+        return record["fingerprint"], Evolution(population, archive, history)
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None

@@ -12,22 +12,22 @@ from termsets_spark.corpus.load import Loaded
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.evolve import folder
 from termsets_spark.evolve.equivalence import signer, simplified
-from termsets_spark.evolve.fitness import Trial, scorer
+from termsets_spark.evolve.fitness import Evaluator, scorer
 from termsets_spark.evolve.report import write_report
 from termsets_spark.evolve.sample import deal, gather, subset
 from termsets_spark.evolve.schemes import BASELINES, EVOLVED, SEEDS
-from termsets_spark.evolve.search import Scored, Search, finalists, next_generation, ranked
+from termsets_spark.evolve.search import Evolution, Scored, finalists, next_generation, ranked
 from termsets_spark.evolve.setting import changes, most_frequent, terms_only, weighted_model
+from termsets_spark.learn.data import TrainingData
 from termsets_spark.model.assessment import evaluate
 from termsets_spark.progress import log, quietly, stage
 from termsets_spark.settings.formula import Formula
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.storage.atomic import write_json
-from termsets_spark.text.block import Block
+from termsets_spark.text.batch import Batch
 from termsets_spark.text.tokens import Tokens
-from termsets_spark.train.corpus import Corpus
-from termsets_spark.train.job import prepare
+from termsets_spark.train.job import describe, prepared
 
 FREQUENT = 1000
 # So few rounds of the solver rank formulas much as a finished fit does, in half the time.
@@ -44,32 +44,30 @@ def evolve(
     test: Loaded[Tokens] | None = None,
 ) -> dict[str, Any]:
     """Fill the folder, and return its result. Test documents are scored once all is decided."""
-    corpus = prepare(tokens, terms_only(settings), test.shards if test else None)
-    try:
-        sample = gather(corpus)
-        search, candidates = _search(engine, sample, corpus.settings, out)
+    summary = describe(tokens, test.shards if test else None)
+    with prepared(engine, tokens, terms_only(settings), summary) as data:
+        sample = gather(data)
+        search, candidates = _search(engine, sample, data.settings, out)
         with stage(f"Scoring {len(candidates)} finalists on fresh folds"):
-            final = ranked(_validate(engine, sample, corpus.settings, candidates), settings.evolve)
+            final = ranked(_validate(engine, sample, data.settings, candidates), settings.evolve)
         winner = final[0].formula
         with stage(f"Training with {winner}"), quietly():
-            model = weighted_model(engine, corpus, winner)
+            model = weighted_model(data, winner)
         schemes = {EVOLVED: winner, **BASELINES}
         with stage("Comparing with the standard schemes"), quietly():
-            frequent = most_frequent(corpus, FREQUENT)
-            few = _validate(engine, gather(frequent), corpus.settings, [*schemes.values()])
+            frequent = most_frequent(data, FREQUENT)
+            few = _validate(engine, gather(frequent), data.settings, [*schemes.values()])
             comparison = {
-                "all_terms": _compare(engine, corpus, schemes, dict(final), test),
-                "frequent_terms": _compare(engine, frequent, schemes, dict(few), test),
+                "all_terms": _compare(data, schemes, dict(final), test),
+                "frequent_terms": _compare(frequent, schemes, dict(few), test),
             }
-    finally:
-        corpus.blocks.release()
     result = {
         "formula": str(winner),
         "settings": changes(model.settings),
         "evolve": settings.evolve.model_dump(),
-        "documents": corpus.census.documents,
+        "documents": data.summary.documents,
         "terms": {
-            "all_terms": len(corpus.vocabulary.terms),
+            "all_terms": len(data.vocabulary.terms),
             "frequent_terms": len(frequent.vocabulary.terms),
         },
         "comparison": comparison,
@@ -86,17 +84,17 @@ def evolve(
 
 
 def _search(
-    engine: Engine, sample: Block, settings: Settings, out: Path
-) -> tuple[Search, list[Formula]]:
+    engine: Engine, sample: Batch, settings: Settings, out: Path
+) -> tuple[Evolution, list[Formula]]:
     """The finished search, and its finalists followed by the standard schemes."""
     options, random = settings.evolve, np.random.default_rng([settings.evolve.seed, 0])
     documents = subset(sample, options.documents, random)
     checkpoint = folder.Checkpoint.of(out, documents, settings)
     with stage(f"Evolving on {len(documents):,} documents"):
         fold_of = deal(documents, options.folds, random)
-        trial = Trial.of(engine, documents, fold_of, resolve(settings, _HASTY))
-        signature, search = signer(trial.spaces[0]), checkpoint.load(options.generations)
-        with scorer(engine, trial) as score:
+        evaluator = Evaluator.of(engine, documents, fold_of, resolve(settings, _HASTY))
+        signature, search = signer(evaluator.spaces[0]), checkpoint.load(options.generations)
+        with scorer(engine, evaluator) as score:
             while len(search.history) <= options.generations:
                 search = next_generation(search, score, signature, options)
                 checkpoint.save(search)
@@ -110,21 +108,20 @@ def _search(
 
 
 def _validate(
-    engine: Engine, sample: Block, settings: Settings, formulas: Sequence[Formula]
+    engine: Engine, sample: Batch, settings: Settings, formulas: Sequence[Formula]
 ) -> list[Scored]:
     """Mean macro F1 on folds that the search never saw, with labels in their true shares."""
     options, random = settings.evolve, np.random.default_rng([settings.evolve.seed, 1])
     sample, scores = sample.take(slice(options.final_documents)), []
     for _ in range(min(options.final_documents // len(sample), _MOST_DEALS)):
         fold_of = deal(sample, options.folds, random)
-        with scorer(engine, Trial.of(engine, sample, fold_of, settings)) as score:
+        with scorer(engine, Evaluator.of(engine, sample, fold_of, settings)) as score:
             scores.append(score(formulas))
     return list(map(Scored, formulas, np.mean(scores, axis=0).tolist()))
 
 
 def _compare(
-    engine: Engine,
-    corpus: Corpus,
+    data: TrainingData,
     schemes: dict[str, Formula],
     validation: dict[Formula, float],
     test: Loaded[Tokens] | None,
@@ -134,7 +131,7 @@ def _compare(
     for name, formula in schemes.items():
         row = {"scheme": name, "formula": str(formula), "validation": validation[formula]}
         if test:
-            scores = evaluate(weighted_model(engine, corpus, formula), test.shards, test.labels)
+            scores = evaluate(weighted_model(data, formula), test.shards, test.labels)
             row |= {f"test_{mean}": scores[mean] for mean in ("macro_f1", "micro_f1")}
         rows.append(row)
     return rows

@@ -7,29 +7,28 @@ from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array, best_first
 from termsets_spark.errors import UserError
-from termsets_spark.text.block import Block
-from termsets_spark.text.keys import key_limit, lots
-from termsets_spark.train.budget import Budget
-from termsets_spark.train.corpus import Corpus
+from termsets_spark.learn.data import TrainingData
+from termsets_spark.text.batch import Batch
+from termsets_spark.text.keys import group_of, key_limit
 
 _BYTES_A_TOKEN = 64
 
 
-def gather(corpus: Corpus) -> Block:
-    """A fair sample on the driver, with the commonest labels only."""
-    census, options = corpus.census, corpus.settings.evolve
-    common = np.sort(best_first(census.positives, options.labels))
-    wanted = max(options.documents, options.final_documents) / census.documents
-    limit = key_limit(min(wanted, Budget.of(corpus.settings).size / _BYTES_A_TOKEN / census.tokens))
+def gather(data: TrainingData) -> Batch:
+    """A random sample on the driver, with the commonest labels only."""
+    summary, options = data.summary, data.settings.evolve
+    common = np.sort(best_first(data.labels.counts, options.labels))
+    wanted = max(options.documents, options.final_documents) / summary.documents
+    limit = key_limit(min(wanted, data.budget.size / _BYTES_A_TOKEN / summary.tokens))
 
-    def lowest(block: Block) -> list[Block]:
-        labels = block.labels[:, common]
+    def lowest(batch: Batch) -> list[Batch]:
+        labels = batch.labels[:, common]
         # A document that lost all its labels would pass for one that has none.
-        fair = (labels.sum(axis=1) > 0) | (block.labels.sum(axis=1) == 0)
-        rows = np.flatnonzero(fair & (block.keys <= limit))
-        return [Block(block.keys, labels, block.counts).take(rows)]
+        usable = (labels.sum(axis=1) > 0) | (batch.labels.sum(axis=1) == 0)
+        rows = np.flatnonzero(usable & (batch.keys <= limit))
+        return [Batch(batch.features, batch.keys, labels).take(rows)]
 
-    sample = Block.stack(corpus.blocks.map(lowest).reduce(list.__add__) or [])
+    sample = Batch.stack(data.batches.map(lowest).reduce(list.__add__) or [])
     if len(np.unique(_texts(sample))) < 2 * options.folds:
         raise UserError(
             f"Evolving needs at least {2 * options.folds} different training documents, "
@@ -38,23 +37,23 @@ def gather(corpus: Corpus) -> Block:
     return sample
 
 
-def subset(sample: Block, size: int, random: np.random.Generator) -> Block:
+def subset(sample: Batch, size: int, random: np.random.Generator) -> Batch:
     """Some documents, more readily those of rare labels, on which macro F1 turns."""
     positives = np.append(sample.labels.sum(axis=0), len(sample))
     waits = random.exponential(np.sqrt(positives[_rarest_labels(sample.labels)]))
     return sample.take(np.sort(best_first(-waits, size)))
 
 
-def deal(sample: Block, folds: int, random: np.random.Generator) -> Array:
+def deal(sample: Batch, folds: int, random: np.random.Generator) -> Array:
     """Each document's fold. Labels are spread evenly, and copies of a text stay together."""
     _, firsts, text_of = np.unique(_texts(sample), return_index=True, return_inverse=True)
     order = np.lexsort((random.random(len(firsts)), _rarest_labels(sample.labels)[firsts]))
     return (np.argsort(order) % folds)[text_of]
 
 
-def _texts(sample: Block) -> Array:
-    """With so many lots, only copies of a text share one."""
-    return lots(sample.keys, 2**62)
+def _texts(sample: Batch) -> Array:
+    """With so many groups, only copies of a text share one."""
+    return group_of(sample.keys, 2**62)
 
 
 def _rarest_labels(labels: csr_array) -> Array:

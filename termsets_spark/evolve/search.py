@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from termsets_spark.evolve.equivalence import Signer
-from termsets_spark.evolve.fitness import Scorer
+from termsets_spark.evolve.fitness import Fitness
 from termsets_spark.evolve.schemes import SEEDS
 from termsets_spark.evolve.trees import as_tree, founders, offspring
 from termsets_spark.settings.evolve import EvolveSettings
@@ -31,7 +31,7 @@ class Generation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class Evolution:
     """All that the next generation depends on."""
 
     population: list[Formula]  # best first
@@ -40,8 +40,8 @@ class Search:
 
 
 def next_generation(
-    search: Search, score: Scorer, signature: Signer, settings: EvolveSettings
-) -> Search:
+    search: Evolution, score: Fitness, signature: Signer, settings: EvolveSettings
+) -> Evolution:
     """Breed, score and select. An empty search gets generation 0."""
     number = len(search.history)
     children = offspring(search.population, number, settings) if number else _first(settings)
@@ -50,7 +50,7 @@ def next_generation(
     survivors = half_elitism(old, new, settings)
     fitnesses = [survivor.fitness for survivor in survivors]
     history = [*search.history, Generation(fitnesses[0], median(fitnesses), len(archive))]
-    return Search([survivor.formula for survivor in survivors], archive, history)
+    return Evolution([survivor.formula for survivor in survivors], archive, history)
 
 
 def half_elitism(
@@ -72,7 +72,7 @@ def ranked(candidates: Iterable[Scored], settings: EvolveSettings) -> list[Score
     return sorted(dict.fromkeys(candidates), key=order)
 
 
-def finalists(search: Search, settings: EvolveSettings) -> list[Formula]:
+def finalists(search: Evolution, settings: EvolveSettings) -> list[Formula]:
     """Formulas that no shorter one outranks, and then the best others.
 
     The best alone would be near copies that share one stroke of luck.
@@ -92,7 +92,7 @@ def _first(settings: EvolveSettings) -> list[Formula]:
 
 
 def _extended(
-    archive: dict[str, Scored], formulas: list[Formula], score: Scorer, signature: Signer
+    archive: dict[str, Scored], formulas: list[Formula], score: Fitness, signature: Signer
 ) -> dict[str, Scored]:
     """Score the schemes that are new, and note shorter forms of the others."""
     new = {key: formula for formula in formulas if (key := signature(formula)) not in archive}

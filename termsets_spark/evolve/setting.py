@@ -9,17 +9,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from termsets_spark.arrays import Array, best_first
-from termsets_spark.engine import Engine
+from termsets_spark.learn.data import TrainingData
 from termsets_spark.model.model import Model
 from termsets_spark.progress import log
 from termsets_spark.settings.formula import Formula
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
-from termsets_spark.text.block import Block
+from termsets_spark.text.batch import Batch
 from termsets_spark.text.vocabulary import Vocabulary
-from termsets_spark.train.corpus import Corpus
-from termsets_spark.train.job import calibrate, folds_for
-from termsets_spark.train.views import fit_views
+from termsets_spark.train.job import fit
 
 _FIXED = {
     "terms.count": 0,
@@ -31,7 +29,7 @@ _FIXED = {
     "shared.words": 0,
     "shared.prefixes": 0,
     "shared.focus": 0,
-    "shared.weight": "tfidf",  # what `text.stop_words = auto` is settled with
+    "shared.weight": "tfidf",  # what `text.stop_words = auto` is decided with
     "classifier.kind": "svm",
 }
 _UNLESS_GIVEN = {
@@ -66,25 +64,25 @@ def changes(settings: Settings) -> dict[str, Any]:
     }
 
 
-def weighted_model(engine: Engine, corpus: Corpus, formula: Formula) -> Model:
+def weighted_model(data: TrainingData, formula: Formula) -> Model:
     """What `train` gives with the formula as `shared.weight`."""
-    settings = resolve(corpus.settings, {"shared.weight": str(formula)})
-    corpus = dataclasses.replace(corpus, settings=settings)
-    return calibrate(corpus, fit_views(engine, corpus, folds_for(corpus)))
+    settings = resolve(data.settings, {"shared.weight": str(formula)})
+    return fit(dataclasses.replace(data, settings=settings))
 
 
-def most_frequent(corpus: Corpus, count: int) -> Corpus:
+def most_frequent(data: TrainingData, count: int) -> TrainingData:
     """The corpus as if it had no other terms than those that occur most."""
 
-    def occurrences(block: Block) -> Array:
-        counts = block.counts["terms"]
+    def occurrences(batch: Batch) -> Array:
+        counts = batch.features["terms"]
         return np.bincount(counts.indices, counts.data, counts.shape[1])
 
-    def narrowed(block: Block) -> Block:
-        return Block(block.keys, block.labels, {"terms": block.counts["terms"][:, kept]})
+    def narrowed(batch: Batch) -> Batch:
+        return Batch({"terms": batch.features["terms"][:, kept]}, batch.keys, batch.labels)
 
-    kept = np.sort(best_first(np.asarray(corpus.blocks.map(occurrences).reduce(np.add)), count))
-    whole = corpus.vocabulary
+    kept = np.sort(best_first(np.asarray(data.batches.map(occurrences).reduce(np.add)), count))
+    whole = data.vocabulary
     words = whole.words.filter(pc.is_in(whole.stems, whole.terms.take(kept)))
     vocabulary = Vocabulary.of(words, whole.settings)
-    return dataclasses.replace(corpus, vocabulary=vocabulary, blocks=corpus.blocks.map(narrowed))
+    batches = data.batches.map(narrowed)
+    return dataclasses.replace(data, vocabulary=vocabulary, batches=batches, cache={})

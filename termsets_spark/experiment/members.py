@@ -8,7 +8,7 @@ import numpy as np
 from termsets_spark.arrays import Array
 from termsets_spark.measures import chi2
 from termsets_spark.model.model import Model
-from termsets_spark.termsets.selection import Selection
+from termsets_spark.views.termsets.selection import Selection
 
 _BAND = 1000
 _SCORED = 500
@@ -83,4 +83,4 @@ def _by_rank(values: Array) -> Series:
 
 
 def _selections(model: Model) -> list[Selection]:
-    return [view.selection for view in model.own.views] if model.own else []
+    return [label.selection for label in getattr(model.views.get("own"), "features", ())]

@@ -100,7 +100,7 @@ def _line(name: str, rows: list[Row], figure: str, xs: list[Any]) -> Line:
 def _labels_table(found: Findings) -> Table:
     best = _best(found)
     each = [row.result["labels"] for row in best]
-    support = {label: own["support"] for labels in each for label, own in labels.items()}
+    support = {label: of["support"] for labels in each for label, of in labels.items()}
     rows = [
         [label, f"{support[label]:,}", *(percent(of.get(label, {}).get("f1")) for of in each)]
         for label in sorted(support, key=lambda label: -support[label])

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from termsets_spark.experiment.bench import Bench, Result
+from termsets_spark.experiment.cells import CellStore, Result
 from termsets_spark.experiment.plan import Cell, Changes, Experiment
 from termsets_spark.experiment.sharing import grouped
 from termsets_spark.experiment.split import Split
@@ -41,7 +41,7 @@ def run_experiments(
     experiments: Sequence[Experiment],
     base: Settings,
     read: Callable[[CorpusSettings, bool], Split],
-    bench: Bench,
+    store: CellStore,
 ) -> list[Findings]:
     """`read` gives the documents under some corpus settings, with or without digits."""
     read = cache(read)
@@ -53,7 +53,7 @@ def run_experiments(
         results: dict[Settings, Result] = {}
         for group in grouped(cells, lambda settings: id(split_of(settings))):
             split = split_of(group[0])
-            results |= bench.results(split.validation if validate else split, group)
+            results |= store.results(split.validation if validate else split, group)
         return results
 
     plans: list[tuple[Experiment, Changes, list[Cell]]] = []

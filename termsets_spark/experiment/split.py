@@ -11,14 +11,12 @@ import pyarrow.compute as pc
 
 from termsets_spark.arrays import Array
 from termsets_spark.engine import Shards
-from termsets_spark.errors import UserError
-from termsets_spark.progress import log
-from termsets_spark.text.keys import document_keys, hash_strings, lots, text_keys
+from termsets_spark.text.keys import document_keys, group_of, hash_strings, text_keys
+from termsets_spark.text.summary import Summary, summarise
 from termsets_spark.text.tokens import Tokens
-from termsets_spark.train.census import Census, overlap
 
 # It shares no factor with the usual numbers of folds, which are drawn from the same keys.
-_LOTS, _HELD = 101, 34
+_GROUPS, _HELD = 101, 34
 
 
 @dataclass(frozen=True)
@@ -29,14 +27,14 @@ class Split:
     test: Shards[Tokens]
 
     @cached_property
-    def census(self) -> Census:
-        census = _census(self.train)
-        census.check()
-        return census
+    def summary(self) -> Summary:
+        summary = summarise(self.train)
+        summary.check()
+        return summary
 
     @cached_property
-    def test_census(self) -> Census:
-        return _census(self.test)
+    def test_summary(self) -> Summary:
+        return summarise(self.test)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -48,17 +46,6 @@ class Split:
     def validation(self) -> Split:
         """The training documents alone, with a third of them held out."""
         return Split(*(self.train.flat_map(partial(_part, held)) for held in (False, True)))
-
-    def describe(self) -> None:
-        self.census.report()
-        log.info("  overlap with the test documents: %s", f"{overlap(self.train, self.test):,}")
-
-
-def _census(tokens: Shards[Tokens]) -> Census:
-    census = tokens.map(Census.of).reduce(Census.__add__)
-    if census is None:
-        raise UserError("There are too few training documents to choose settings by validation.")
-    return census
 
 
 def _checksum(batch: Tokens) -> Array:
@@ -72,6 +59,6 @@ def _checksum(batch: Tokens) -> Array:
 
 def _part(held: bool, batch: Tokens) -> Iterator[Tokens]:
     tokens = batch.labelled()
-    rows = np.flatnonzero((lots(text_keys(tokens), _LOTS) < _HELD) == held)
+    rows = np.flatnonzero((group_of(text_keys(tokens), _GROUPS) < _HELD) == held)
     if len(rows):
         yield tokens.take(rows)

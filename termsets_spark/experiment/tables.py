@@ -24,8 +24,8 @@ def write_tables(findings: Sequence[Findings], folder: Path) -> None:
             test = {"baseline": row.baseline, "p_value": row.p_value, "chosen": chosen}
             results.append(place | means | test)
             labels += [
-                place | {"label": label, "support": own["support"]} | _percent(own, _RATES)
-                for label, own in result["labels"].items()
+                place | {"label": label, "support": figures["support"]} | _percent(figures, _RATES)
+                for label, figures in result["labels"].items()
             ]
     _write(labels, folder / "labels.csv")
     _write(results, folder / "results.csv")

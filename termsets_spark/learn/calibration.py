@@ -6,28 +6,30 @@ corrects each label from the probabilities of the others.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from termsets_spark.arrays import Array
+from termsets_spark.arrays import Array, Arrays, require, under
 
-# View to (documents, labels) scores. All but "names" are SVM margins.
-Scores = dict[str, Array]
+# Each view's (documents, candidates) scores, by the view's name.
+Inputs = dict[str, Array]
 
 
 @dataclass(frozen=True)
 class Layer:
     """Logits that are linear in each view's score and in the label's standing among the others."""
 
-    slopes: Array  # (views, labels)
+    slopes: dict[str, Array]  # by view: (labels,)
     rivalry: Array  # (2, labels) on the best other label's margin, and on the lead over it
     offsets: Array  # (labels,)
 
-    def logits(self, scores: Scores, standing: tuple[Array, Array]) -> Array:
-        inputs, weights = (*scores.values(), *standing), (*self.slopes, *self.rivalry)
+    def logits(self, inputs: Inputs, standing: tuple[Array, Array]) -> Array:
         logits = np.tile(self.offsets, (len(standing[0]), 1))
-        for values, weight in zip(inputs, weights, strict=True):
+        for view, values in inputs.items():
+            logits += values * self.slopes[view]
+        for values, weight in zip(standing, self.rivalry, strict=True):
             logits += values * weight
         return logits
 
@@ -36,29 +38,55 @@ class Layer:
 class Calibration:
     """Both steps. With `exclusive`, a document's probabilities add up to 1."""
 
+    margins: Sequence[str]  # the views whose scores are margins, by which labels are ranked
     first: Layer
     second: Layer
     context: Array  # the labels whose first probabilities the second step reads
     couplings: Array  # (context, labels)
     exclusive: bool
 
-    def logits(self, scores: Scores) -> Array:
-        rivals = standing(scores)
-        return self.second.logits(scores, rivals) + self.coupled(scores, rivals)
+    def probabilities(self, inputs: Inputs) -> Array:
+        return link(self._logits(inputs), self.exclusive)
 
-    def coupled(self, scores: Scores, rivals: tuple[Array, Array]) -> Array:
-        """What the first step's probabilities add to each logit."""
-        others = sigmoid(self.first.logits(scores, rivals).take(self.context, axis=1))
+    def explain(self, inputs: Inputs, label: int) -> tuple[dict[str, float], float, float]:
+        """For one document: each view's slope, the label's offset, and its log-odds."""
+        logits = self._logits(inputs)[0].astype(np.float64)
+        others = np.logaddexp.reduce(np.delete(logits, label)) if self.exclusive else 0
+        slopes = {view: float(values[label]) for view, values in self.second.slopes.items()}
+        return slopes, float(self.second.offsets[label]), float(logits[label] - others)
+
+    def save(self) -> Arrays:
+        arrays = {"context": self.context, "couplings": self.couplings}
+        for step, layer in (("first", self.first), ("second", self.second)):
+            arrays |= {f"{step}.rivalry": layer.rivalry, f"{step}.offsets": layer.offsets}
+            arrays |= {f"{step}.slopes.{view}": values for view, values in layer.slopes.items()}
+        return arrays | {"exclusive": np.array(self.exclusive)}
+
+    @classmethod
+    def load(cls, arrays: Arrays, views: dict[str, bool], labels: int) -> Calibration:
+        """`views` says of each whether its scores are margins."""
+        first, second = (
+            Layer(
+                under(arrays, f"{step}.slopes"),
+                arrays[f"{step}.rivalry"],
+                arrays[f"{step}.offsets"],
+            )
+            for step in ("first", "second")
+        )
+        shapes = {view: values.shape for view, values in second.slopes.items()}
+        require(shapes == dict.fromkeys(views, (labels,)), "slopes")
+        margins, exclusive = [view for view in views if views[view]], bool(arrays["exclusive"])
+        return cls(margins, first, second, arrays["context"], arrays["couplings"], exclusive)
+
+    def _logits(self, inputs: Inputs) -> Array:
+        rivals = standing([inputs[view] for view in self.margins])
+        others = sigmoid(self.first.logits(inputs, rivals).take(self.context, axis=1))
         # einsum, unlike BLAS, sums in one order however many rows and threads there are.
-        return np.einsum("dc,cl->dl", others, self.couplings)
-
-    def probabilities(self, scores: Scores) -> Array:
-        return link(self.logits(scores), self.exclusive)
+        return self.second.logits(inputs, rivals) + np.einsum("dc,cl->dl", others, self.couplings)
 
 
-def standing(scores: Scores) -> tuple[Array, Array]:
+def standing(margins: Sequence[Array]) -> tuple[Array, Array]:
     """For each label, the best other label's mean margin, and its own lead over that, if any."""
-    margins = [values for view, values in scores.items() if view != "names"]
     mean = sum(margins[1:], margins[0]) / len(margins)
     if mean.shape[1] == 1:
         return np.zeros_like(mean), np.zeros_like(mean)

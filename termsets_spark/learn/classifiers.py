@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array
-from termsets_spark.learn.svm import Problem, fit_svms
+from termsets_spark.learn.svm import Examples, fit_svms
 from termsets_spark.progress import log
 from termsets_spark.settings.method import ClassifierSettings
 
@@ -19,29 +19,28 @@ _ROUNDS_OVER_CHUNKS = 6
 
 
 def fit_linear(
-    problems: Callable[[], Iterable[Problem]],
-    chunks: int,
-    shape: tuple[int, int],
+    chunks: Callable[[], Iterable[Examples]],
+    count: int,
     settings: ClassifierSettings,
 ) -> Array:
     """Weights of shape (features + 1, labels); the last row is the intercept."""
-    cost = _svmlight_cost(problems()) if settings.cost == "svmlight" else float(settings.cost)
+    cost = _svmlight_cost(chunks()) if settings.cost == "svmlight" else float(settings.cost)
     squared = settings.loss == "squared_hinge"
-    if chunks > 1 or settings.kind == "svm":
-        rounds = settings.rounds if chunks == 1 else min(settings.rounds, _ROUNDS_OVER_CHUNKS)
-        return fit_svms(problems, shape, cost, squared, rounds=rounds)
-    (whole,) = problems()
+    if count > 1 or settings.kind == "svm":
+        rounds = settings.rounds if count == 1 else min(settings.rounds, _ROUNDS_OVER_CHUNKS)
+        return fit_svms(chunks, cost, squared, rounds=rounds)
+    (whole,) = chunks()
     vectors = whole.vectors[whole.rows].astype(np.float64)
     fitted = [_linear_svc(vectors, truth, cost, squared) for truth in whole.truth[whole.rows].T]
     return np.column_stack(fitted).astype(np.float32)
 
 
-def _svmlight_cost(problems: Iterable[Problem]) -> float:
+def _svmlight_cost(chunks: Iterable[Examples]) -> float:
     """C = 1 / mean(x·x)."""
     documents, squares = 0, 0.0
-    for problem in problems:
-        documents += len(problem.rows)
-        squares += np.square(problem.vectors[problem.rows].data, dtype=np.float64).sum()
+    for chunk in chunks:
+        documents += len(chunk.rows)
+        squares += np.square(chunk.vectors[chunk.rows].data, dtype=np.float64).sum()
     return float(documents / squares) if squares else 1.0
 
 

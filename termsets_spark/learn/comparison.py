@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array
+from termsets_spark.labels.candidates import Candidates
 
 _CELLS = 2**20
 _FEWEST_BINS, _MOST_BINS = 64, 2048
@@ -21,16 +23,16 @@ class Ranking:
     positives: Array  # (labels,)
 
     @classmethod
-    def of(cls, truth: Array, margins: Array) -> Ranking:
-        """From (documents, labels) matrices. Labels beyond the margins' are never found."""
-        labels, scored = truth.shape[1], margins.shape[1]
+    def of(cls, truth: csr_array, candidates: Candidates, margins: Array) -> Ranking:
+        """A true label that is no candidate is never found."""
+        labels = truth.shape[1]
         bins = min(max(_CELLS // labels, _FEWEST_BINS), _MOST_BINS)
         # Bins are narrowest round a margin of 0, where precision and recall meet.
         depths = (1 - margins / (1 + np.abs(margins))) * (bins / 2)
-        cells = np.minimum(depths.astype(np.int64), bins - 1) + bins * np.arange(scored)
+        cells = np.minimum(depths.astype(np.int64), bins - 1) + bins * candidates.labels
         documents, right = (
             np.bincount(counted, minlength=labels * bins).reshape(labels, bins)
-            for counted in (cells.ravel(), cells[truth[:, :scored]])
+            for counted in (cells.ravel(), cells[candidates.of_matrix(truth)])
         )
         return cls(documents, right, truth.sum(axis=0))
 
@@ -64,10 +66,9 @@ def paired_t_test(system: Array, baseline: Array) -> float | None:
 
     None where the test says nothing: with one label, or with the same gain on all.
     """
-    from scipy.special import stdtr
+    from scipy.stats import ttest_rel
 
     gains = np.subtract(system, baseline)
     if len(gains) < 2 or np.ptp(gains) < 1e-12:
         return None
-    t = gains.mean() / (gains.std(ddof=1) / np.sqrt(len(gains)))
-    return float(stdtr(len(gains) - 1, -t))
+    return float(ttest_rel(system, baseline, alternative="greater").pvalue)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array
 from termsets_spark.errors import UserError
-from termsets_spark.learn.metrics import f1
+from termsets_spark.labels.candidates import Scores
+from termsets_spark.learn.metrics import mean_f1
 from termsets_spark.progress import log
 from termsets_spark.settings.method import DecisionSettings
 
@@ -20,25 +23,26 @@ _FEW_POSITIVES = 30
 
 
 @dataclass(frozen=True)
-class Rule:
-    """Give the labels whose scores exceed their cuts. Ties go to the label that sorts first."""
+class Decision:
+    """Give the labels whose scores exceed their cuts. Ties go to the earlier candidate."""
 
     cuts: Array  # (labels,)
     at_least_one: bool = False
 
     def decide(
-        self, scores: Array, threshold: float | None = None, top_k: int | None = None
+        self, scores: Scores, threshold: float | None = None, top_k: int | None = None
     ) -> Array:
-        """(documents, labels) booleans. A threshold or a top-k replaces the learned rule."""
+        """Whether each candidate is given. A threshold or a top-k replaces the learned cuts."""
         check_choice(threshold, top_k)
+        values = scores.values
         if threshold is None and top_k is None:
-            chosen = scores > self.cuts
+            chosen = values > scores.candidates.of_labels(self.cuts)
             if self.at_least_one:
-                chosen[np.arange(len(scores)), scores.argmax(axis=1)] = True
+                chosen[np.arange(len(values)), values.argmax(axis=1)] = True
             return chosen
-        chosen = scores >= (-np.inf if threshold is None else threshold)
-        if top_k is not None:
-            beyond = np.argsort(-scores, axis=1, kind="stable")[:, top_k:]
+        chosen = values >= (-np.inf if threshold is None else threshold)
+        if top_k is not None and top_k < values.shape[1]:
+            beyond = np.argsort(-values, axis=1, kind="stable")[:, top_k:]
             np.put_along_axis(chosen, beyond, False, axis=1)
         return chosen
 
@@ -50,38 +54,42 @@ def check_choice(threshold: float | None, top_k: int | None) -> None:
         raise UserError(f"The threshold must be a finite number, not {threshold}.")
 
 
-def learn_rule(
-    probabilities: Array,
-    truth: Array,
+def learn_decision(
+    scores: Scores,
+    truth: csr_array,
     priors: Array,
-    fewest: int,
-    most: int,
+    label_sizes: Collection[int],
     settings: DecisionSettings,
-) -> Rule:
-    """Tune the cuts on out-of-fold probabilities. Documents had `fewest` to `most` labels."""
-    labels = len(priors)
+) -> Decision:
+    """Tune the cuts on out-of-fold probabilities, given how many labels documents have had."""
+    labels, hits, always = len(priors), scores.candidates.of_matrix(truth), min(label_sizes) > 0
     if settings.favour == "precision":
-        return Rule(np.full(labels, _precise_cut(probabilities, truth, settings.precision)))
-    if fewest == most == 1:
-        return Rule(np.ones(labels), at_least_one=True)
+        return Decision(np.full(labels, _precise_cut(scores.values, hits, settings.precision)))
+    if set(label_sizes) == {1}:
+        return Decision(np.ones(labels), at_least_one=True)
     if truth.sum() < _FEW_POSITIVES:
-        return Rule(np.full(labels, 0.5), fewest > 0)
-    grid = _CUTS[:, None] * (priors / priors.max()) ** _TILTS[:, None, None]
-    forced = Rule(np.ones(labels), fewest > 0).decide(probabilities)
-    ranked = np.where(forced, 2, probabilities)
-    given, right = np.empty(grid.shape), np.empty(grid.shape)
-    for label, (scores, actual) in enumerate(zip(ranked.T, truth.T, strict=True)):
-        for counts, pool in ((given, scores), (right, scores[actual])):
-            counts[..., label] = len(pool) - np.searchsorted(
-                np.sort(pool), grid[..., label], "right"
-            )
-    positives, share = truth.sum(axis=0), _MICRO_SHARE[settings.favour]
-    micro = f1(right.sum(axis=-1), given.sum(axis=-1), positives.sum())
-    merit = share * micro + (1 - share) * f1(right, given, positives).mean(axis=-1)
+        return Decision(np.full(labels, 0.5), always)
+    ranked = np.where(Decision(np.ones(labels), always).decide(scores), 2, scores.values)
+    tilts = (priors / priors.max()) ** _TILTS[:, None]
+    possible = ranked > _CUTS[0] * scores.candidates.of_labels(tilts[-1])
+    ranked, hits, label_of = ranked[possible], hits[possible], scores.candidates.labels[possible]
+    positives, share, merit = truth.sum(axis=0), _MICRO_SHARE[settings.favour], []
+    for tilt in tilts:
+        cells = np.searchsorted(_CUTS, ranked / tilt[label_of]) * labels + label_of
+        right, given = (_above_each_cut(counted, labels) for counted in (cells[hits], cells))
+        macro, micro = mean_f1(right, given, positives)
+        merit.append(share * micro + (1 - share) * macro)
     # A broad peak is more likely to hold on new documents than a sharp one.
     padded = np.pad(merit, ((0, 0), (2, 2)), mode="edge")
     smooth = np.lib.stride_tricks.sliding_window_view(padded, 5, axis=1).mean(axis=-1)
-    return Rule(grid[np.unravel_index(smooth.argmax(), smooth.shape)], fewest > 0)
+    best_tilt, best_cut = np.unravel_index(smooth.argmax(), smooth.shape)
+    return Decision(_CUTS[best_cut] * tilts[best_tilt], always)
+
+
+def _above_each_cut(cells: Array, labels: int) -> Array:
+    """(cuts, labels) counts of pairs. A pair's cell says its label and how many cuts it passes."""
+    counts = np.bincount(cells, minlength=(len(_CUTS) + 1) * labels).reshape(-1, labels)
+    return counts[:0:-1].cumsum(axis=0)[::-1]
 
 
 def _precise_cut(probabilities: Array, truth: Array, target: float) -> float:

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from termsets_spark.arrays import Array, kernel, scale_rows
+from termsets_spark.arrays import Array, scale_rows
+from termsets_spark.kernels import kernel
 
 # Cosines are searched in runs of this many, and most runs hold no neighbour.
 _RUN = 64

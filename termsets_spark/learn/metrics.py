@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array
+from termsets_spark.labels.candidates import Scores
 
 BINS = 10
 
@@ -16,6 +18,17 @@ BINS = 10
 def f1(right: Any, given: Any, positives: Any) -> Array:
     """Eq. 2.22, from the right answers, the answers given and the true positives. 0 for 0 / 0."""
     return 2 * right / np.maximum(given + positives, 1)
+
+
+def macro(rates: Array, given: Array, positives: Array) -> Array:
+    """The mean over the labels that some document has or was given. Labels are the last axis."""
+    return rates.sum(axis=-1) / np.maximum((given + positives > 0).sum(axis=-1), 1)
+
+
+def mean_f1(right: Array, given: Array, positives: Array) -> tuple[Array, Array]:
+    """Macro and micro F1, from counts by label."""
+    pooled = f1(right.sum(axis=-1), given.sum(axis=-1), positives.sum(axis=-1))
+    return macro(f1(right, given, positives), given, positives), pooled
 
 
 @dataclass(frozen=True)
@@ -34,16 +47,24 @@ class Outcomes:
     all_bins: Array
 
     @classmethod
-    def of(cls, truth: Array, chosen: Array, probabilities: Array | None = None) -> Outcomes:
-        """Compare two (documents, labels) boolean matrices."""
+    def of(cls, truth: csr_array, scores: Scores, chosen: Array, calibrated: bool) -> Outcomes:
+        """Compare the chosen candidates with (documents, labels) booleans."""
+        hits, values = scores.candidates.of_matrix(truth), scores.values
         best_bins = all_bins = np.zeros((3, BINS))
-        if probabilities is not None:
-            best = np.arange(len(truth)), probabilities.argmax(axis=1)
-            best_bins = _bins(probabilities[best], truth[best])
-            all_bins = _bins(probabilities.ravel(), truth[:, : probabilities.shape[1]].ravel())
-        exact, single = (truth == chosen).all(axis=1).sum(), (truth.sum(axis=1) == 1).sum()
-        by_label = ((truth & chosen).sum(axis=0), chosen.sum(axis=0), truth.sum(axis=0))
-        return cls(len(truth), int(exact), int(single), *by_label, best_bins, all_bins)
+        if calibrated:
+            best = np.arange(len(values)), values.argmax(axis=1)
+            best_bins, all_bins = (
+                _bins(values[best], hits[best]),
+                _bins(values.ravel(), hits.ravel()),
+            )
+        sizes = truth.sum(axis=1)
+        exact = (hits == chosen).all(axis=1) & (hits.sum(axis=1) == sizes)
+        right, given = (
+            np.bincount(scores.candidates.labels[counted], minlength=truth.shape[1])
+            for counted in (chosen & hits, chosen)
+        )
+        documents = len(values), int(exact.sum()), int((sizes == 1).sum())
+        return cls(*documents, right, given, truth.sum(axis=0), best_bins, all_bins)
 
     def __add__(self, other: Outcomes) -> Outcomes:
         return Outcomes(*(mine + getattr(other, name) for name, mine in vars(self).items()))
@@ -52,10 +73,9 @@ class Outcomes:
         """Figures from 0 to 1. Macro averages are over the labels that some document has or got."""
         each = _rates(self.right, self.given, self.positives)
         pooled = _rates(self.right.sum(), self.given.sum(), self.positives.sum())
-        seen = self.positives + self.given > 0
         summary: dict[str, Any] = {"documents": self.documents}
         for name, rates in each.items():
-            summary[f"macro_{name}"] = float(rates[seen].sum() / max(seen.sum(), 1))
+            summary[f"macro_{name}"] = float(macro(rates, self.given, self.positives))
         summary |= {f"micro_{name}": float(rate) for name, rate in pooled.items()}
         if self.single == self.documents:
             summary["accuracy"] = self.exact / self.documents

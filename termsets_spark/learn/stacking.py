@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from termsets_spark.arrays import Array, best_first
 from termsets_spark.engine import thread_map
-from termsets_spark.learn.calibration import Calibration, Layer, Scores, link, sigmoid, standing
+from termsets_spark.learn.calibration import Calibration, Inputs, Layer, link, sigmoid, standing
 from termsets_spark.machine import usable_cores
 
 _PAIRS = 150_000
@@ -21,7 +21,7 @@ _CONTEXT = 64
 _SHARED_RIDGE = 2.0
 _COUPLING_RIDGE = 3.0
 _LABEL_RIDGE = 10.0
-_HEAT_RIDGE = 20.0
+_GAIN_RIDGE = 20.0
 _USUAL_SLOPE = 4.0
 _SLAB_CELLS = 2**18
 
@@ -30,15 +30,16 @@ _SLAB_CELLS = 2**18
 class Validation:
     """Scores of documents that the scoring fit never saw."""
 
-    scores: Scores
+    scores: Inputs
+    margins: Sequence[str]  # the views whose scores are margins
     truth: Array  # (documents, labels) booleans
-    fair: Array  # (documents, labels) whether that fit had seen the label, and also its absence
+    learnable: Array  # (documents, labels) whether that fit had seen the label, and its absence
 
 
 def fit_calibration(validation: Validation, priors: Array, exclusive: bool) -> Calibration:
     """Fit both steps. `priors` is each label's share of the training documents."""
     with threadpool_limits(1, "blas"):  # sums must not depend on the number of cores
-        rivals = standing(validation.scores)
+        rivals = standing([validation.scores[view] for view in validation.margins])
         first = _fit_shared(validation, rivals, priors)
         context = np.sort(best_first(priors, _CONTEXT))
         return _fit_corrections(validation, rivals, first, context, exclusive)
@@ -53,7 +54,7 @@ def _fit_shared(validation: Validation, rivals: tuple[Array, Array], priors: Arr
     plain = np.array([*inputs, np.ones(len(pairs))])
     design = np.concatenate([plain, plain * rarity[pairs % len(priors)]])
     truth = validation.truth.ravel()[pairs]
-    margins = [view != "names" for view in scores]
+    margins = [view in validation.margins for view in scores]
     start = np.zeros(len(design))
     start[: len(scores)] = _USUAL_SLOPE / sum(margins) * np.array(margins)
 
@@ -72,21 +73,21 @@ def _fit_shared(validation: Validation, rivals: tuple[Array, Array], priors: Arr
         objective, start, jac=True, hess=hessian, method="trust-exact", options=options
     )
     base, trend = theta.x.reshape(2, -1, 1)
-    return _layer(base + trend * rarity)
+    return _layer(base + trend * rarity, validation)
 
 
 def _sample_pairs(validation: Validation) -> tuple[Array, Array]:
     """Flat positions and weights: the positives, the hardest negatives and a sample of the rest."""
-    fair = np.flatnonzero(validation.fair)
-    if len(fair) <= _PAIRS:
-        return fair, np.ones(len(fair))
-    margins = next(iter(validation.scores.values())).ravel()[fair]
-    kept = validation.truth.ravel()[fair]
+    learnable = np.flatnonzero(validation.learnable)
+    if len(learnable) <= _PAIRS:
+        return learnable, np.ones(len(learnable))
+    margins = validation.scores[validation.margins[0]].ravel()[learnable]
+    kept = validation.truth.ravel()[learnable]
     kept[best_first(margins, _PAIRS // 2)] = True
-    rest = fair[~kept]
+    rest = learnable[~kept]
     sample = np.random.default_rng(0).choice(rest, min(_PAIRS // 4, len(rest)), replace=False)
     weights = np.repeat([1, len(rest) / max(len(sample), 1)], [kept.sum(), len(sample)])
-    return np.concatenate([fair[kept], sample]), weights
+    return np.concatenate([learnable[kept], sample]), weights
 
 
 def _fit_corrections(
@@ -100,20 +101,25 @@ def _fit_corrections(
     truth, views = validation.truth, list(validation.scores.values())
     base = first.logits(validation.scores, rivals)
     others = sigmoid(base[:, context])
-    fair = validation.fair
+    learnable = validation.learnable
     if exclusive:  # a document counts if its one label could have been learned
-        fair = (fair & truth).sum(axis=1, keepdims=True) > 0
+        learnable = (learnable & truth).sum(axis=1, keepdims=True) > 0
     # Centred inputs leave the offset alone, which makes the problem far better conditioned.
     centre = others.sum(axis=0) / max(len(truth), 1)
     shared = np.column_stack([others - centre, np.ones(len(truth), np.float32)])
     shape = len(views) + shared.shape[1], truth.shape[1]
     ridge = np.full(shape, _LABEL_RIDGE)
     ridge[len(views) : -1] = _COUPLING_RIDGE
-    ridge = np.append(_HEAT_RIDGE, ridge)
+    ridge = np.append(_GAIN_RIDGE, ridge)
     step = max(_SLAB_CELLS // truth.shape[1], 1)
     slabs = [
         _Slab(
-            base[rows], [v[rows] for v in views], shared[rows], truth[rows], fair[rows], exclusive
+            base[rows],
+            [v[rows] for v in views],
+            shared[rows],
+            truth[rows],
+            learnable[rows],
+            exclusive,
         )
         for rows in (slice(row, row + step) for row in range(0, len(truth), step))
     ]
@@ -121,51 +127,56 @@ def _fit_corrections(
     def objective(flat: Array) -> tuple[float, Array]:
         single = flat.astype(np.float32)
         loss, gradient = ridge @ flat**2 / 2, ridge * flat
-        of_slab = partial(_Slab.loss, heat=single[0], theta=single[1:].reshape(shape))
+        of_slab = partial(_Slab.loss, gain=single[0], theta=single[1:].reshape(shape))
         for more, slope in thread_map(of_slab, slabs, usable_cores()):
             loss, gradient = loss + more, gradient + slope
         return loss, gradient
 
     flat = _descend(objective, sum(map(_Slab.curvature, slabs), ridge))
-    heat, theta = flat[0], flat[1:].reshape(shape)
+    gain, theta = flat[0], flat[1:].reshape(shape)
     couplings = theta[len(views) : -1]
-    second = (1 + heat) * np.vstack([first.slopes, first.rivalry, first.offsets])
+    second = (1 + gain) * np.vstack([*first.slopes.values(), first.rivalry, first.offsets])
     second[: len(views)] += theta[: len(views)]
     second[-1] += theta[-1] - centre @ couplings
-    return Calibration(first, _layer(second), context, couplings.astype(np.float32), exclusive)
+    layers = first, _layer(second, validation)
+    return Calibration(
+        validation.margins, *layers, context, couplings.astype(np.float32), exclusive
+    )
 
 
 @dataclass(frozen=True)
 class _Slab:
-    """So few documents that their arrays stay in the cache. `heat` rescales the first logits."""
+    """So few documents that their arrays stay in the cache. `gain` rescales the first logits."""
 
     base: Array
     views: list[Array]
     shared: Array  # (documents, inputs) that every label reads
     truth: Array
-    fair: Array
+    learnable: Array
     exclusive: bool
 
-    def loss(self, heat: np.float32, theta: Array) -> tuple[float, Array]:
+    def loss(self, gain: np.float32, theta: Array) -> tuple[float, Array]:
         """The log loss, and its gradient."""
-        logits = (1 + heat) * self.base + self.shared @ theta[len(self.views) :]
+        logits = (1 + gain) * self.base + self.shared @ theta[len(self.views) :]
         for values, slope in zip(self.views, theta, strict=False):
             logits += values * slope
         p = link(logits, self.exclusive)
         likelihood = np.where(self.truth, p, np.float32(1) if self.exclusive else 1 - p)
-        loss = -(np.log(likelihood + np.float32(1e-12)) * self.fair).sum()
-        return float(loss), _back((p - self.truth) * self.fair, self.base, self.views, self.shared)
+        loss = -(np.log(likelihood + np.float32(1e-12)) * self.learnable).sum()
+        return float(loss), _back(
+            (p - self.truth) * self.learnable, self.base, self.views, self.shared
+        )
 
     def curvature(self) -> Array:
         """The Hessian's diagonal before any correction."""
         p, squares = link(self.base, self.exclusive), [values**2 for values in self.views]
-        return _back(p * (1 - p) * self.fair, self.base**2, squares, self.shared**2)
+        return _back(p * (1 - p) * self.learnable, self.base**2, squares, self.shared**2)
 
 
 def _back(residuals: Array, base: Array, views: list[Array], shared: Array) -> Array:
     """Each parameter's input times the residuals, summed over documents."""
-    own = [np.einsum("dl,dl->l", residuals, values) for values in views]
-    return np.concatenate([[np.vdot(residuals, base)], *own, (shared.T @ residuals).ravel()])
+    slopes = [np.einsum("dl,dl->l", residuals, values) for values in views]
+    return np.concatenate([[np.vdot(residuals, base)], *slopes, (shared.T @ residuals).ravel()])
 
 
 def _descend(objective: Callable[[Array], tuple[float, Array]], curvature: Array) -> Array:
@@ -180,6 +191,8 @@ def _descend(objective: Callable[[Array], tuple[float, Array]], curvature: Array
     return scale * minimize(scaled, 0 * scale, jac=True, method="L-BFGS-B", options=options).x
 
 
-def _layer(weights: Array) -> Layer:
+def _layer(weights: Array, validation: Validation) -> Layer:
     weights = weights.astype(np.float32)
-    return Layer(weights[:-3], weights[-3:-1], weights[-1])
+    return Layer(
+        dict(zip(validation.scores, weights[:-3], strict=True)), weights[-3:-1], weights[-1]
+    )

@@ -5,6 +5,7 @@ each pass over them, documents can arrive in chunks, and threads share no random
 weights do not depend on which labels are fitted beside it.
 """
 
+import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,38 +13,46 @@ from functools import lru_cache
 import numpy as np
 from scipy.sparse import csr_array
 
-from termsets_spark.arrays import Array, kernel
-from termsets_spark.processor import AHEAD, LANES, add_lanes, aligned_zeros, padded, prefetch
+from termsets_spark.arrays import Array
+from termsets_spark.kernels import kernel
+from termsets_spark.simd import AHEAD, LANES, add_lanes, aligned_zeros, padded, prefetch
 
 # A document this far beyond the margin is left alone until the next round.
 _SAFE = 0.15
 
 
 @dataclass(frozen=True)
-class Problem:
+class Examples:
     """One chunk of documents to learn from."""
 
     vectors: csr_array  # (documents, features)
     truth: Array  # (documents, labels) booleans
     rows: Array  # the documents that take part, in a random order
-    duals: Array  # (documents, labels) zeros at first; the solver keeps its state here
 
 
 def fit_svms(
-    chunks: Callable[[], Iterable[Problem]],
-    shape: tuple[int, int],
+    chunks: Callable[[], Iterable[Examples]],
     cost: float,
     squared: bool = True,
     tolerance: float = 0.1,
     rounds: int = 200,
+    duals: list[Array] | None = None,
 ) -> Array:
     """Weights of shape (features + 1, labels); the last row is the intercept.
 
-    A label is done once a round finds no projected gradient above the tolerance.
+    A label is done once a round finds no projected gradient above the tolerance. `duals` gets
+    each chunk's (documents, labels) state. If it has that from an earlier call, the fit resumes.
     """
-    features, labels = shape
+    duals, visits = [] if duals is None else duals, iter(chunks())
+    first = next(visits)
+    labels = first.truth.shape[1]
     lanes = labels if labels == 1 else padded(labels)
-    weights = aligned_zeros(features + 1, lanes)
+    weights = aligned_zeros(first.vectors.shape[1] + 1, lanes)
+    for chunk, known in zip(chunks(), duals, strict=False) if duals else ():
+        signed = np.where(chunk.truth, known, -known)[chunk.rows]
+        weights[:, :labels] += np.vstack([chunk.vectors[chunk.rows].T @ signed, signed.sum(axis=0)])
+    visits = itertools.chain(iter([first]), visits)
+    del first  # a chunk from the disk must not outstay its turn
     ridge, ceiling = (0.5 / cost, np.inf) if squared else (0.0, float(cost))
     unfinished = np.ones(labels, np.bool_)
     scratch = np.zeros(lanes, np.float32)
@@ -51,22 +60,24 @@ def fit_svms(
     for round_ in range(rounds):
         worst = np.zeros(labels)
         trail[:, unfinished] = 0
-        for chunk in chunks():
+        for number, chunk in enumerate(chunks() if round_ else visits):
             x = chunk.vectors
+            if number == len(duals):
+                duals.append(np.zeros(chunk.truth.shape, np.float32))
             awake = np.tile(unfinished, (x.shape[0], 1))
             # The first sweep measures how far there is to go, and the second notes the intercept.
-            for rows, gradients, visits in (
+            for rows, gradients, noted in (
                 (chunk.rows, worst, np.zeros_like(trail)),
                 (chunk.rows[_shuffled(len(chunk.rows), round_)], np.zeros_like(worst), trail),
             ):
                 _sweep(
-                    x.indptr, x.indices, x.data, chunk.truth, rows, chunk.duals, awake,
-                    weights, ridge, ceiling, gradients, visits, scratch,
+                    x.indptr, x.indices, x.data, chunk.truth, rows, duals[number], awake,
+                    weights, ridge, ceiling, gradients, noted, scratch,
                 )  # fmt: skip
         unfinished &= worst > tolerance
         if not unfinished.any():
             break
-    # Every step moves the intercept, so it is the last to settle. Its recent mean is there first.
+    # Every step moves the intercept, so it is the last to converge. Its recent mean is closer.
     np.divide(trail[0], trail[1], out=weights[-1, :labels], where=trail[1] > 0)
     return weights[:, :labels]
 

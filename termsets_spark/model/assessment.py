@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array
 from termsets_spark.engine import Shards, fold
 from termsets_spark.errors import UserError
+from termsets_spark.labels.candidates import Scores
 from termsets_spark.learn.comparison import Ranking
 from termsets_spark.learn.metrics import Outcomes
-from termsets_spark.model.batch import score_tokens
 from termsets_spark.model.model import Model
-from termsets_spark.text.block import label_matrix
+from termsets_spark.text.batch import label_matrix
 from termsets_spark.text.tokens import Tokens
 
 
@@ -27,12 +28,13 @@ class Assessment:
     ranking: Ranking
 
     @classmethod
-    def of(cls, model: Model, truth: Array, scores: Array) -> Assessment:
+    def of(cls, model: Model, truth: csr_array, scores: Scores) -> Assessment:
         """The truth's columns are the model's `judged_labels`."""
-        chosen = np.zeros_like(truth)
-        chosen[:, : len(model.labels)] = model.rule.decide(scores)
-        outcomes = Outcomes.of(truth, chosen, scores if model.calibration else None)
-        return cls(outcomes, Ranking.of(truth, _margins(scores) if model.calibration else scores))
+        outcomes = Outcomes.of(
+            truth, scores, model.decision.decide(scores), bool(model.calibration)
+        )
+        margins = _margins(scores.values) if model.calibration else scores.values
+        return cls(outcomes, Ranking.of(truth, scores.candidates, margins))
 
     def __add__(self, other: Assessment) -> Assessment:
         return Assessment(self.outcomes + other.outcomes, self.ranking + other.ranking)
@@ -73,10 +75,12 @@ def evaluate(model: Model, tokens: Shards[Tokens], found: Iterable[str] = ()) ->
     return total.summary(labels)
 
 
-def judge(model: Model, labels: Sequence[str], tokens: Tokens) -> Iterator[tuple[Array, Array]]:
+def judge(
+    model: Model, labels: Sequence[str], tokens: Tokens
+) -> Iterator[tuple[csr_array, Scores]]:
     """The truth and the scores of one run of the labelled documents after another."""
-    for run, scores in score_tokens(model, tokens.labelled()):
-        yield label_matrix(run.labels, labels).toarray(), scores
+    for run, scores in model.score_tokens(tokens.labelled()):
+        yield label_matrix(run.labels, labels), scores
 
 
 def _margins(probabilities: Array) -> Array:

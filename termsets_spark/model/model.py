@@ -4,28 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from termsets_spark.arrays import Array, starts_of
+from termsets_spark.arrays import Array, prefixed, require, under
 from termsets_spark.engine import thread_map
 from termsets_spark.errors import UserError
-from termsets_spark.learn.calibration import Calibration, Scores
-from termsets_spark.learn.decision import Rule
+from termsets_spark.explain.score import Explanation, contributions, spell
+from termsets_spark.labels.candidates import Candidates, Scores
+from termsets_spark.labels.space import LabelSpace
+from termsets_spark.learn.calibration import Calibration, Inputs
+from termsets_spark.learn.decision import Decision
 from termsets_spark.machine import usable_cores
-from termsets_spark.model.fitted import NameMatch, NeighbourFit, SharedFit, TermsetFit
+from termsets_spark.model import storage
 from termsets_spark.settings.schema import Settings
-from termsets_spark.text.counts import Counts, count_features
+from termsets_spark.text.batch import Batch
+from termsets_spark.text.counts import count_features
 from termsets_spark.text.strings import Texts, batches
 from termsets_spark.text.tokens import Tokens, tokenise_texts
 from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.views.known import views_for
+from termsets_spark.views.view import Evidence, View
 
-if TYPE_CHECKING:
-    from termsets_spark.model.explanation import Evidence, Explanation
+# Documents are scored in runs of about this many (document, candidate) pairs.
+PAIRS_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,22 +37,26 @@ class Model:
     """Labels texts with no JVM. A short first line of a text counts as its title."""
 
     settings: Settings
-    labels: tuple[str, ...]  # sorted; the order of every score matrix's columns
+    label_space: LabelSpace
     documents: int  # how many it was trained on
     vocabulary: Vocabulary
-    shared: SharedFit | None
-    own: TermsetFit | NeighbourFit | None
+    views: dict[str, View]
     calibration: Calibration | None
-    rule: Rule
+    decision: Decision
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels' names, sorted. This is the order of every score matrix's columns."""
+        return self.label_space.names
 
     def predict(
         self, texts: Texts, threshold: float | None = None, top_k: int | None = None
     ) -> list[list[str]]:
-        """Each text's labels, best first. A threshold or a top-k replaces the learned rule."""
+        """Each text's labels, best first. A threshold or a top-k replaces the learned cuts."""
         predicted: list[list[str]] = []
-        for scores in self._score_texts(texts):
-            starts, columns = ranked(scores, self.rule.decide(scores, threshold, top_k))
-            names = [self.labels[column] for column in columns.tolist()]
+        for scores in self.score_texts(texts):
+            starts, labels, _ = scores.ranked(self.decision.decide(scores, threshold, top_k))
+            names = list(map(self.labels.__getitem__, labels.tolist()))
             predicted += map(
                 names.__getitem__, map(slice, starts[:-1].tolist(), starts[1:].tolist())
             )
@@ -56,7 +64,8 @@ class Model:
 
     def scores(self, texts: Texts) -> Array:
         """(texts, labels) probabilities, or margins if the model is not calibrated."""
-        return np.concatenate([np.empty((0, len(self.labels))), *self._score_texts(texts)])
+        parts = map(Scores.dense, self.score_texts(texts))
+        return np.concatenate([np.empty((0, len(self.labels))), *parts])
 
     def predict_proba(self, texts: Texts) -> Array:
         """(texts, labels) calibrated probabilities."""
@@ -69,55 +78,106 @@ class Model:
 
     def explain(self, text: str, labels: Iterable[str] | None = None) -> list[Explanation]:
         """Explain these labels' scores; by default those given, or else the best one."""
-        from termsets_spark.model.explanation import explain_text
-
-        return explain_text(self, text, labels)
+        tokens = tokenise_texts(next(batches([text])), self.settings.text.digits)
+        batch = self.encode(tokens)
+        spellings, (_, inputs) = spell(self.vocabulary, tokens.words, batch), self._inputs(batch)
+        scores = self.score(batch)
+        given = self.decision.decide(scores)
+        if labels is None:
+            wanted = scores.ranked(given)[1].tolist() or [int(scores.values.argmax())]
+        else:
+            wanted = list(
+                map(self.label_space.position, [labels] if isinstance(labels, str) else labels)
+            )
+        explanations = []
+        for label in wanted:
+            mean = (dict.fromkeys(inputs, 1 / len(inputs)),)
+            line = self.calibration.explain(inputs, label) if self.calibration else mean
+            parts = contributions(self.views, batch, spellings, label, *line)
+            probability = float(scores.values[0, label]) if self.calibration else None
+            total = sum(part.value for part in parts)
+            explanations.append(
+                Explanation(self.labels[label], bool(given[0, label]), probability, total, parts)
+            )
+        return explanations
 
     def explain_label(self, label: str, top: int = 15) -> list[Evidence]:
-        """A label's strongest features of each kind."""
-        from termsets_spark.model.explanation import explain_label
-
-        return explain_label(self, label, top)
+        """A label's strongest features of each kind, from the last view that has that kind."""
+        position, evidence = self.label_space.position(label), list[Evidence]()
+        for view in reversed(self.views.values()):
+            kinds = {item.kind for item in evidence}
+            evidence += [item for item in view.evidence(position, top) if item.kind not in kinds]
+        return evidence
 
     def save(self, folder: str | Path) -> None:
-        from termsets_spark.model.storage import save
+        """Write the model to a path or URI, whole or not at all."""
+        header = {
+            "labels": self.labels,
+            "documents": self.documents,
+            "at_least_one": self.decision.at_least_one,
+            "settings": self.settings.model_dump(mode="json", exclude={"refresh", "evolve"}),
+        }
+        words, arrays = self.vocabulary.save()
+        arrays |= {"cuts": self.decision.cuts, "counts": self.label_space.counts}
+        for name, part in (*self.views.items(), ("calibration", self.calibration)):
+            arrays |= prefixed(name, part.save()) if part else {}
+        storage.write(folder, storage.Saved(header, words, arrays))
 
-        save(self, folder)
+    def encode(self, tokens: Tokens) -> Batch:
+        return Batch(count_features(tokens, self.vocabulary, self.settings.families))
 
-    def count(self, tokens: Tokens) -> Counts:
-        return count_features(tokens, self.vocabulary, self.settings.families)
-
-    def view_scores(self, counts: Counts) -> Scores:
-        views = {"shared": self.shared, "own": self.own, "names": self.names}
-        return {name: view.scores(counts) for name, view in views.items() if view}
-
-    def score_counts(self, counts: Counts) -> Array:
-        """(documents, labels) probabilities, or else the mean of the views' margins."""
-        scores = self.view_scores(counts)
+    def score(self, batch: Batch) -> Scores:
+        """Probabilities, or else the mean of the views' margins."""
+        candidates, inputs = self._inputs(batch)
         if self.calibration:
-            return self.calibration.probabilities(scores).astype(np.float64)
-        return np.array(list(scores.values()), np.float64).mean(axis=0)
+            return Scores(candidates, self.calibration.probabilities(inputs).astype(np.float64))
+        return Scores(candidates, np.array(list(inputs.values()), np.float64).mean(axis=0))
 
-    @cached_property
-    def names(self) -> NameMatch | None:
-        used = self.calibration and self.settings.decision.label_names
-        return NameMatch.of(self.labels, self.vocabulary) if used else None
+    def score_tokens(self, tokens: Tokens) -> Iterator[tuple[Tokens, Scores]]:
+        """Runs of documents with their scores; short runs if there are many candidates."""
+        step, rows = max(PAIRS_AT_ONCE // len(self.labels), 1), range(len(tokens))
+        for first in rows[::step]:
+            run = tokens if step >= len(tokens) else tokens.take(rows[first : first + step])
+            yield run, self.score(self.encode(run))
 
-    def _score_texts(self, texts: Texts) -> Iterator[Array]:
-        def score(batch: pa.Array) -> Array:
-            return self.score_counts(self.count(tokenise_texts(batch, self.settings.text.digits)))
+    def score_texts(self, texts: Texts) -> Iterator[Scores]:
+        """The scores of one run of the texts after another, on all cores."""
 
-        return thread_map(score, batches(texts), usable_cores())
+        def score(strings: pa.Array) -> list[Scores]:
+            tokens = tokenise_texts(strings, self.settings.text.digits)
+            return [scores for _, scores in self.score_tokens(tokens)]
+
+        return (run for runs in thread_map(score, batches(texts), usable_cores()) for run in runs)
+
+    def _inputs(self, batch: Batch) -> tuple[Candidates, Inputs]:
+        candidates = Candidates.all(len(batch), len(self.labels))
+        return candidates, {
+            name: view.score(batch, candidates) for name, view in self.views.items()
+        }
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.labels):,} labels, trained on {self.documents:,} documents>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+def load(folder: str | Path) -> Model:
+    """Open a model, or the current version in a store. No code in the folder is run."""
+    return storage.read(folder, _restore)
 
 
-def ranked(scores: Array, chosen: Array) -> tuple[Array, Array]:
-    """Where each document's run starts, and the chosen labels' columns, best first."""
-    rows, columns = np.nonzero(chosen)
-    order = np.lexsort((-scores[rows, columns], rows))
-    return starts_of(chosen.sum(axis=1)), columns[order]
+def _restore(saved: storage.Saved) -> Model:
+    header, words, arrays = saved
+    settings, names = Settings.model_validate(header["settings"]), tuple(header["labels"])
+    require(list(names) == sorted(set(map(str, names))), "labels")
+    require(arrays["cuts"].shape == arrays["counts"].shape == (len(names),), "labels")
+    labels = LabelSpace(names, arrays["counts"])
+    vocabulary = Vocabulary.load(words, arrays, settings.text)
+    views = {
+        view.name: view.load(under(arrays, view.name), settings, vocabulary, labels)
+        for view in views_for(settings)
+    }
+    calibration = None
+    if settings.decision.calibrate:
+        kinds = {name: view.gives_margins for name, view in views.items()}
+        calibration = Calibration.load(under(arrays, "calibration"), kinds, len(labels))
+    decision = Decision(arrays["cuts"], header["at_least_one"])
+    return Model(settings, labels, header["documents"], vocabulary, views, calibration, decision)

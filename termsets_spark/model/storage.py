@@ -10,16 +10,17 @@ import io
 import json
 import re
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from termsets_spark.arrays import Arrays
 from termsets_spark.errors import UserError
-from termsets_spark.model.model import Model
-from termsets_spark.model.packing import pack, unpack
+from termsets_spark.model.formats import FORMAT, from_format_1
 from termsets_spark.storage.atomic import DRAFT, check_writable, write_files
 from termsets_spark.storage.places import (
     absolute,
@@ -33,12 +34,22 @@ from termsets_spark.storage.places import (
     writing,
 )
 
-PRODUCT, FORMAT = "termsets-spark", 1
+T = TypeVar("T")
+
+PRODUCT = "termsets-spark"
 MANIFEST = "model.json"
 # In a store, the link to the version that is being served.
 CURRENT = "current"
 _DATA_FILE = re.compile(r"(vocabulary|arrays)-([0-9a-f]{8})\.(arrow|npz)")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+class Saved(NamedTuple):
+    """What the three files hold."""
+
+    header: dict[str, Any]
+    words: pa.Table
+    arrays: Arrays
 
 
 def check_destination(folder: str | Path) -> None:
@@ -52,16 +63,15 @@ def check_destination(folder: str | Path) -> None:
         check_writable(place)
 
 
-def save(model: Model, folder: str | Path) -> None:
-    """Write a model to a path or URI, whole or not at all."""
+def write(folder: str | Path, saved: Saved) -> None:
     check_destination(folder)
-    files = _serialise(model)
+    files = _serialise(saved)
     with writing(folder):
         write_files(absolute(folder), files, replaces=_DATA_FILE)
 
 
-def load(folder: str | Path) -> Model:
-    """Open a model, or the current version in a store. No code in the folder is run."""
+def read(folder: str | Path, restore: Callable[[Saved], T]) -> T:
+    """Read a model, or a store's current one. Whatever `restore` trips over counts as damage."""
     while True:
         with reading(str(folder)):
             place = _served(folder)
@@ -71,7 +81,7 @@ def load(folder: str | Path) -> Model:
         manifest = b""
         try:
             manifest = read_bytes(f"{place}/{MANIFEST}")
-            return _deserialise(json.loads(manifest), place)
+            return restore(_deserialise(json.loads(manifest), place))
         except UserError:
             raise
         except (OSError, *_MALFORMED) as error:
@@ -103,9 +113,9 @@ def _is_model_or_empty(place: str) -> bool:
         return names != {MANIFEST} and all(map(_DATA_FILE.fullmatch, data))
 
 
-def _serialise(model: Model) -> dict[str, bytes]:
+def _serialise(saved: Saved) -> dict[str, bytes]:
     """Each file's content, with the manifest last."""
-    header, vocabulary, arrays = pack(model)
+    header, vocabulary, arrays = saved
     table, archive = io.BytesIO(), io.BytesIO()
     with pa.ipc.new_file(table, vocabulary.schema) as writer:
         writer.write_table(vocabulary)
@@ -116,19 +126,22 @@ def _serialise(model: Model) -> dict[str, bytes]:
     return files | {MANIFEST: json.dumps(manifest, indent=1, ensure_ascii=False).encode() + b"\n"}
 
 
-def _deserialise(manifest: dict[str, Any], folder: str) -> Model:
+def _deserialise(manifest: dict[str, Any], folder: str) -> Saved:
     if manifest.get("product") != PRODUCT:
         raise UserError(f"{folder} is not a model: its {MANIFEST} is another program's.")
-    if manifest["format"] != FORMAT:
+    if manifest["format"] not in (1, FORMAT):
         raise UserError(
             f"The model in {folder} has format {manifest['format']}, and this version reads "
-            f"format {FORMAT}. Upgrade termsets-spark."
+            f"formats up to {FORMAT}. Upgrade termsets-spark."
         )
     table, archive = (_checked(folder, name) for name in manifest["files"])
     vocabulary = pa.ipc.open_file(table).read_all()
     vocabulary.validate(full=True)
-    with np.load(io.BytesIO(archive), allow_pickle=False) as arrays:
-        return unpack(manifest, vocabulary, dict(arrays))
+    with np.load(io.BytesIO(archive), allow_pickle=False) as stored:
+        arrays = dict(stored)
+    if manifest["format"] == 1:
+        from_format_1(manifest, arrays)
+    return Saved(manifest, vocabulary, arrays)
 
 
 def _checked(folder: str, name: str) -> bytes:

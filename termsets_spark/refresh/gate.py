@@ -20,15 +20,14 @@ from scipy import sparse
 
 from termsets_spark.arrays import Array
 from termsets_spark.engine import thread_map
-from termsets_spark.learn.metrics import f1
-from termsets_spark.model.batch import score_tokens
-from termsets_spark.model.model import Model
-from termsets_spark.model.storage import load
+from termsets_spark.labels.candidates import Scores
+from termsets_spark.learn.metrics import mean_f1
+from termsets_spark.model.model import Model, load
 from termsets_spark.refresh.documents import Documents
 from termsets_spark.refresh.holdout import saved_sample, trained_on
 from termsets_spark.refresh.store import Version
 from termsets_spark.settings.refresh import RefreshSettings
-from termsets_spark.text.block import label_matrix
+from termsets_spark.text.batch import label_matrix
 
 METRICS = ("macro_f1", "micro_f1")
 _RESAMPLES = 400
@@ -149,7 +148,7 @@ def _with_any_of(labels: Sequence[str], documents: Documents) -> Documents:
 def _both(
     models: Sequence[Model], documents: Documents, labels: Sequence[str], confined: bool
 ) -> list[Resampled]:
-    """The models meet the same resamples, and the same labels make up their macro means."""
+    """The models meet the same resamples."""
     score = partial(_scores, documents, _resamples(len(documents)), labels, confined)
     return list(thread_map(score, models, len(models)))
 
@@ -161,17 +160,16 @@ def _scores(
     places = label_matrix(pa.array([[name] for name in model.labels]), labels)
     shut = confined & (places.sum(axis=1) == 0)
     truth, runs, errors = label_matrix(documents.labels, labels), [], []
-    for run, scores in score_tokens(model, documents.tokens()):
-        runs.append(sparse.csr_array(model.rule.decide(np.where(shut, -np.inf, scores))) @ places)
-        errors.append(
-            ((scores - label_matrix(run.labels, model.labels).toarray()) ** 2).sum(axis=1)
-        )
+    for run, scores in model.score_tokens(documents.tokens()):
+        candidates, known = scores.candidates, label_matrix(run.labels, model.labels)
+        allowed = Scores(candidates, np.where(candidates.of_labels(shut), -np.inf, scores.values))
+        runs.append(candidates.matrix(model.decision.decide(allowed)) @ places)
+        hits = candidates.of_matrix(known)  # A label that is no candidate has a probability of 0.
+        errors.append(((scores.values - hits) ** 2 - hits).sum(axis=1) + known.sum(axis=1))
     given = sparse.vstack(runs, format="csr")
-    right, answers, positives = ((cells.T @ copies).T for cells in (truth * given, given, truth))
-    macro = f1(right, answers, positives).sum(axis=1) / np.maximum((positives > 0).sum(axis=1), 1)
-    micro = f1(right.sum(axis=1), answers.sum(axis=1), positives.sum(axis=1))
+    counts = ((cells.T @ copies).T for cells in (truth * given, given, truth))
     brier = {_BRIER: -np.concatenate(errors) @ copies} if model.calibration else {}
-    return dict(zip(METRICS, (macro, micro), strict=True)) | brier
+    return dict(zip(METRICS, mean_f1(*counts), strict=True)) | brier
 
 
 def _resamples(count: int) -> Array:

@@ -20,7 +20,7 @@ from termsets_spark.refresh.documents import Documents, decode, encode
 from termsets_spark.refresh.store import Store, Version
 from termsets_spark.storage.atomic import replacing, restrict, write_file
 from termsets_spark.text.keys import key_limit
-from termsets_spark.train.census import Census
+from termsets_spark.text.summary import Summary
 
 # A smaller corpus has no documents to spare.
 FEWEST = 30
@@ -129,5 +129,5 @@ def _sample(corpus: Shards[Documents], share: float) -> Documents | None:
 
 
 def _can_be_learned(training: Shards[Documents]) -> bool:
-    census = training.map(Census.of).reduce(Census.__add__)
-    return bool(census and census.labels and min(census.labels.values()) < census.documents)
+    summary = training.map(Summary.of).reduce(Summary.__add__)
+    return bool(summary and summary.labels and min(summary.labels.values()) < summary.documents)

@@ -63,25 +63,25 @@ def review(model: Model, labels: Sequence[str], records: Shards[pa.Table]) -> Re
 
 def _runs(model: Model, labels: Sequence[str], records: pa.Table) -> Iterator[Review]:
     for truth, scores in judge(model, labels, tokenise(records, model.settings.text.digits)):
-        run, records = records[: len(truth)], records[len(truth) :]
-        known, given = truth[:, : len(model.labels)], model.rule.decide(scores)
-        single = truth.sum(axis=1) == 1
-        pairs = (matrix[single].argmax(axis=1).tolist() for matrix in (truth, scores))
+        run, records = records[: truth.shape[0]], records[truth.shape[0] :]
+        hits, given = scores.candidates.of_matrix(truth), model.decision.decide(scores)
+        label_of, single = scores.candidates.labels, np.flatnonzero(truth.sum(axis=1) == 1)
+        best = label_of[single, scores.values[single].argmax(axis=1)]
         yield Review(
             Assessment.of(model, truth, scores),
-            Counter(zip(*pairs, strict=True)),
-            _mistakes(model, run, np.where(given & ~known, scores, -np.inf)),
-            _mistakes(model, run, np.where(known & ~given, -scores, -np.inf)),
+            Counter(zip(truth[single].indices.tolist(), best.tolist(), strict=True)),
+            _mistakes(model, run, label_of, np.where(given & ~hits, scores.values, -np.inf)),
+            _mistakes(model, run, label_of, np.where(hits & ~given, -scores.values, -np.inf)),
         )
 
 
-def _mistakes(model: Model, records: pa.Table, severities: Array) -> list[Mistake]:
-    """The worst documents, each with its worst label. A severity of −∞ is no mistake."""
+def _mistakes(model: Model, records: pa.Table, labels: Array, severities: Array) -> list[Mistake]:
+    """The worst documents, each with its worst candidate. A severity of −∞ is no mistake."""
     worst = severities.max(axis=1)
     rows = best_first(worst, min(WORST, int(np.isfinite(worst).sum())))
     return _worst(
         Mistake(
-            float(worst[row]), record["id"], model.labels[severities[row].argmax()],
+            float(worst[row]), record["id"], model.labels[labels[row, severities[row].argmax()]],
             record["title"], record["text"], tuple(record["labels"]),
         )
         for row, record in zip(rows, records.take(rows).to_pylist(), strict=True)

@@ -16,7 +16,7 @@ def main() -> None:
         sys.path[:] = [entry for entry in sys.path if entry not in zips]
         for entry in zips:
             sys.path_importer_cache.pop(entry, None)
-    for module in ("termsets_spark.corpus.load", "termsets_spark.train.corpus", "pyspark.worker"):
+    for module in ("termsets_spark.corpus.load", "termsets_spark.learn.data", "pyspark.worker"):
         importlib.import_module(module)
 
     from pyspark.daemon import manager

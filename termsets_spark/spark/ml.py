@@ -13,9 +13,8 @@ from pyspark.ml import Estimator, Transformer
 from pyspark.sql import Column, DataFrame, functions
 
 from termsets_spark.errors import UserError
-from termsets_spark.model.batch import predict_records
-from termsets_spark.model.model import Model
-from termsets_spark.model.storage import load
+from termsets_spark.model.model import Model, load
+from termsets_spark.model.predictions import predict_records
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.spark.engine import SparkEngine, SparkShards
 from termsets_spark.targets import label_names

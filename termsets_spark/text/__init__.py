@@ -1,1 +1,1 @@
-"""From text to count blocks: tokens, stems, the vocabulary."""
+"""From text to count batches: tokens, stems, the vocabulary."""

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.sparse import csr_array
 
-from termsets_spark.arrays import Array, kernel, look_up, sparse_rows
+from termsets_spark.arrays import Array, look_up, sparse_rows
+from termsets_spark.kernels import kernel
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary, bigram_keys
 
@@ -38,39 +39,48 @@ def _count(
 ) -> csr_array:
     starts = np.zeros(len(tokens) + 1, np.int32)
     columns, values = np.empty(len(stream) + 1, np.int32), np.empty(len(stream), np.uint16)
-    tally = np.zeros(width + 1, np.int32)
-    _tally(
-        stream, column_of, tokens.starts, ends, tokens.leads, boost, tally, starts, columns, values
+    running = np.zeros(width + 1, np.int32)
+    _count_runs(
+        stream,
+        column_of,
+        tokens.starts,
+        ends,
+        tokens.leads,
+        boost,
+        running,
+        starts,
+        columns,
+        values,
     )
     return sparse_rows(starts, columns[: starts[-1]].copy(), values[: starts[-1]].copy(), width)
 
 
 @kernel
-def _tally(
+def _count_runs(
     stream: Array,
     column_of: Array,
     firsts: Array,
     ends: Array,
     leads: Array,
     boost: int,
-    tally: Array,
+    running: Array,
     starts: Array,
     columns: Array,
     values: Array,
 ) -> None:
     used = np.uint64(0)
-    tally[0] = 1  # tokens without a column land here, and never look new
+    running[0] = 1  # tokens without a column land here, and never look new
     for document in range(len(leads)):
         first, lead = used, leads[document]
         for position, word in enumerate(stream[firsts[document] : ends[document]]):
             column = column_of[np.uint32(word)]
             slot = np.uint32(column + 1)
             columns[used] = column
-            used += np.uint64(tally[slot] == 0)
-            tally[slot] = min(tally[slot] + (boost if position < lead else 1), MOST)
+            used += np.uint64(running[slot] == 0)
+            running[slot] = min(running[slot] + (boost if position < lead else 1), MOST)
         for entry in range(first, used):
             slot = np.uint32(columns[entry] + 1)
-            values[entry], tally[slot] = tally[slot], 0
+            values[entry], running[slot] = running[slot], 0
         starts[document + 1] = used
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array, kernel, starts_of, string_bytes
+from termsets_spark.arrays import Array, starts_of, string_bytes
+from termsets_spark.kernels import kernel
 from termsets_spark.text.tokens import Tokens
 
 _LABEL_BITS = np.uint64(20)
@@ -31,13 +32,13 @@ def document_keys(tokens: Tokens) -> Array:
     return (texts >> _LABEL_BITS << _LABEL_BITS) | (whole >> np.uint64(64) - _LABEL_BITS)
 
 
-def lots(keys: Array, count: int) -> Array:
-    """Deal documents evenly to `count` lots. Copies of a text always share a lot."""
+def group_of(keys: Array, count: int) -> Array:
+    """Divide documents evenly into `count` groups. Copies of a text always share a group."""
     return ((keys >> _LABEL_BITS) % np.uint64(count)).astype(np.int64)
 
 
 def key_limit(share: float) -> np.uint64:
-    """The key that this share of all documents does not exceed: a fair, repeatable sample."""
+    """The key that this share of all documents does not exceed: a repeatable random sample."""
     return np.uint64(min(int(share * 2**64), 2**64 - 1))
 
 

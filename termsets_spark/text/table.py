@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from termsets_spark.arrays import Array, kernel
-from termsets_spark.processor import AHEAD, prefetch
+from termsets_spark.arrays import Array
+from termsets_spark.kernels import kernel
+from termsets_spark.simd import AHEAD, prefetch
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,13 @@ class KeyTable:
     @classmethod
     def of(cls, keys: Array) -> KeyTable:
         table = cls(np.zeros((2 << len(keys).bit_length(), 2), np.uint64))
-        _probe(table.slots, keys, True, np.empty(len(keys), np.int32))
+        _search(table.slots, keys, True, np.empty(len(keys), np.int32))
         return table
 
     def find(self, keys: Array) -> Array:
         """Each key's position among the known ones, or −1."""
         positions = np.empty(len(keys), np.int32)
-        _probe(self.slots, keys, False, positions)
+        _search(self.slots, keys, False, positions)
         return positions
 
 
@@ -35,7 +36,7 @@ def _home(key: np.uint64, mask: np.uint64) -> np.uint64:
 
 
 @kernel
-def _probe(slots: Array, keys: Array, insert: bool, positions: Array) -> None:
+def _search(slots: Array, keys: Array, insert: bool, positions: Array) -> None:
     mask, one = np.uint64(len(slots) - 1), np.uint64(1)
     for at, key in enumerate(keys):
         prefetch(slots, _home(keys[min(at + AHEAD, len(keys) - 1)], mask) << one)

@@ -16,7 +16,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array, flat, kernel, look_up, ranges, starts_of, string_bytes
+from termsets_spark.arrays import Array, flat, look_up, ranges, starts_of, string_bytes
+from termsets_spark.kernels import kernel
 
 LONGEST_LEAD = 40
 USUAL_LEAD = 12

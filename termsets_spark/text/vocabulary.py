@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array
+from termsets_spark.arrays import Array, Arrays, flat, require, within
 from termsets_spark.settings.method import TextSettings
 from termsets_spark.text.analyser import analyse
 from termsets_spark.text.keys import hash_strings
 from termsets_spark.text.table import KeyTable
 
 PREFIX = 5
-# Arrow is slow to make a scalar of a Python value, which would tell on a lone document.
+# Arrow is slow to make a scalar of a Python value, which would show on a lone document.
 _SHORTEST, _NO_PREFIX = pa.scalar(PREFIX, pa.int32()), pa.scalar(None, pa.string())
 
 
@@ -38,7 +38,7 @@ class Vocabulary:
 
     @cached_property
     def terms(self) -> pa.Array:
-        """The distinct stems in code-point order, which therefore settles ties between terms."""
+        """The distinct stems in code-point order, which therefore breaks ties between terms."""
         return pc.unique(self.stems.drop_null()).sort()
 
     @cached_property
@@ -76,6 +76,15 @@ class Vocabulary:
             columns["terms"][new] = self._find("terms", unseen.stems)
             columns["prefixes"][new] = self._find("prefixes", unseen._word_prefixes)
         return columns | {"words": known}
+
+    def save(self) -> tuple[pa.Table, Arrays]:
+        return pa.table({"word": self.words, "stem": self.stems}), {"bigrams": self.bigrams}
+
+    @classmethod
+    def load(cls, words: pa.Table, arrays: Arrays, settings: TextSettings) -> Vocabulary:
+        vocabulary = cls(settings, flat(words["word"]), flat(words["stem"]), arrays["bigrams"])
+        require(within(vocabulary.bigrams, len(vocabulary.terms), 2), "bigrams")
+        return vocabulary
 
     def __getstate__(self) -> dict[str, Any]:
         # Workers rebuild the indexes faster than they could receive them.

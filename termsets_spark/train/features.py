@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from termsets_spark.learn.data import TrainingData
+from termsets_spark.learn.folds import EVERYTHING
+from termsets_spark.learn.weights import Weighting, fit_weightings
 from termsets_spark.settings.schema import Settings
-from termsets_spark.termsets.folds import EVERYTHING, Folds
-from termsets_spark.termsets.shared import SharedStatistics, SharedView
-from termsets_spark.termsets.view import Frequencies, LabelView
+from termsets_spark.text.batch import Batch
 from termsets_spark.text.counts import count_features
 from termsets_spark.text.tokens import tokenise_texts
 from termsets_spark.text.vocabulary import Vocabulary
-from termsets_spark.train.corpus import Corpus
+from termsets_spark.views.termsets.features import LabelFeatures
+from termsets_spark.views.termsets.mining import mine
 
 
 @dataclass(frozen=True)
@@ -24,28 +26,23 @@ class Features:
 
     settings: Settings
     vocabulary: Vocabulary
-    shared: SharedView
-    views: dict[str, LabelView]
+    shared: Weighting
+    views: dict[str, LabelFeatures]
 
     @classmethod
-    def of(cls, corpus: Corpus) -> Features:
-        settings, census = corpus.settings, corpus.census
-        statistics, views, labels = SharedStatistics(settings.shared), {}, census.names
-        for tallies in corpus.tallies(Folds()):
-            statistics.add(tallies.without(EVERYTHING), census.labels.total())
-            selections = corpus.miner(Folds()).select(tallies) if settings.terms.count else {}
-            for task, selection in selections.items():
-                views[labels[task.label]] = LabelView(selection, settings, tallies.term_usage)
-        if census.exclusive and len(views) == 2:
-            del views[labels[0]]
-        return cls(settings, corpus.vocabulary, statistics.view(), views)
+    def of(cls, data: TrainingData) -> Features:
+        data, names = data.without_folds(), data.labels.names
+        mined = mine(data) if data.settings.terms.count else ()
+        views = {names[task.label]: found for run in mined for task, found in run.items()}
+        if data.summary.exclusive and len(views) == 2:
+            del views[names[0]]
+        return cls(data.settings, data.vocabulary, fit_weightings(data)[EVERYTHING], views)
 
     def vectors(self, texts: pa.Array) -> sparse.csr_array:
         tokens = tokenise_texts(texts, self.settings.text.digits)
-        counts = count_features(tokens, self.vocabulary, self.settings.families)
-        frequencies = Frequencies.of(counts, self.settings)
-        own = [view.vectors(frequencies) * len(self.views) ** -0.5 for view in self.views.values()]
-        vectors = sparse.hstack([*self.shared.families(counts).values(), *own], "csr", np.float64)
+        batch = Batch(count_features(tokens, self.vocabulary, self.settings.families))
+        parts = [view.vectors(batch) * len(self.views) ** -0.5 for view in self.views.values()]
+        vectors = sparse.hstack([*self.shared.families(batch).values(), *parts], "csr", np.float64)
         vectors.sort_indices()
         return vectors
 

@@ -1,81 +1,94 @@
-"""The training job, from tokens to a model, on any engine."""
+"""The stages of a training run, from tokens to a model, on any engine."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
+from scipy import sparse
 
+from termsets_spark.arrays import Array
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.errors import UserError
-from termsets_spark.learn.decision import Rule, learn_rule
-from termsets_spark.learn.stacking import fit_calibration
+from termsets_spark.labels.candidates import Candidates, Scores
+from termsets_spark.labels.space import LabelSpace
+from termsets_spark.learn.data import TrainingData, encoded
+from termsets_spark.learn.decision import Decision, learn_decision
+from termsets_spark.learn.stacking import Validation, fit_calibration
 from termsets_spark.model.model import Model
 from termsets_spark.progress import log, stage
 from termsets_spark.settings.schema import Settings
-from termsets_spark.termsets.folds import Folds
+from termsets_spark.text.summary import Summary, overlap, summarise
 from termsets_spark.text.tokens import Tokens
-from termsets_spark.train.census import Census, overlap
-from termsets_spark.train.corpus import Corpus
-from termsets_spark.train.probe import settle
-from termsets_spark.train.views import Views, fit_views
-
-_SLICE = 50_000
+from termsets_spark.train.auto import choose_settings
+from termsets_spark.views.known import views_for
+from termsets_spark.views.view import View
 
 
 def train(
     engine: Engine, tokens: Shards[Tokens], settings: Settings, test: Shards[Tokens] | None = None
 ) -> Model:
     """Train on cached tokens. Test documents are only checked for overlap with them."""
-    corpus = prepare(tokens, settings, test)
-    try:
-        return calibrate(corpus, fit_views(engine, corpus, folds_for(corpus)))
-    finally:
-        corpus.blocks.release()
+    with prepared(engine, tokens, settings, describe(tokens, test)) as data:
+        return fit(data)
 
 
-def prepare(
-    tokens: Shards[Tokens], settings: Settings, test: Shards[Tokens] | None = None
-) -> Corpus:
-    """Check and describe the documents, settle the `auto` settings and learn the vocabulary."""
-    census = tokens.map(Census.of).reduce(Census.__add__)
-    if census is None:
-        raise UserError("There are no training documents.")
-    census.check()
-    census.report()
+def describe(tokens: Shards[Tokens], test: Shards[Tokens] | None = None) -> Summary:
+    """Check that something can be learned from the documents, and say what they hold."""
+    summary = summarise(tokens)
+    summary.check()
+    summary.report()
     if test is not None:
-        log.info(
-            "  overlap, test documents that are also in training: %s", f"{overlap(tokens, test):,}"
-        )
-    settings = settle(tokens, census, settings)
-    with stage("Learning the vocabulary"):
-        corpus = Corpus.of(tokens, census, settings)
-    corpus.check()
-    return corpus
+        shared = f"{overlap(tokens, test):,}"
+        log.info("  overlap, test documents that are also in training: %s", shared)
+    return summary
 
 
-def folds_for(corpus: Corpus) -> Folds:
-    """Cross-validation, or on a large corpus one slice of at most a tenth."""
-    options, documents = corpus.settings.train, corpus.census.documents
-    if not corpus.settings.decision.calibrate:
-        return Folds()
-    if documents > options.slice_above:
-        return Folds(max(math.ceil(documents / _SLICE), 10), 1)
-    return Folds(options.folds, options.folds)
+@contextmanager
+def prepared(
+    engine: Engine, tokens: Shards[Tokens], settings: Settings, summary: Summary | None = None
+) -> Iterator[TrainingData]:
+    """Decide the `auto` settings, learn the vocabulary and count the documents' features."""
+    summary = summary or describe(tokens)
+    settings, labels = choose_settings(tokens, summary, settings), LabelSpace.of(summary.labels)
+    with ExitStack() as stack:
+        with stage("Learning the vocabulary"):
+            data = stack.enter_context(encoded(engine, tokens, summary, labels, settings))
+        if not len(data.vocabulary.terms):
+            raise UserError(
+                "The training documents hold only stop words. Set text.stop_words=none."
+            )
+        yield data
 
 
-def calibrate(corpus: Corpus, views: Views) -> Model:
-    """Complete the model with probabilities and a learned rule, given validation scores."""
-    settings, census, validation = corpus.settings, corpus.census, views.validation
-    calibration, rule = None, Rule(np.zeros(len(census.labels)))
-    if validation:
+def fit(data: TrainingData, **fitted: tuple[View, Array]) -> Model:
+    """Fit each view that is not given by name, and calibrate them on their out-of-fold scores."""
+    settings, summary, labels = data.settings, data.summary, data.labels
+    fitted = {view.name: fitted.get(view.name) or view.fit(data) for view in views_for(settings)}
+    views = {name: view for name, (view, _) in fitted.items()}
+    calibration, decision = None, Decision(np.zeros(len(labels)))
+    if settings.decision.calibrate:
         with stage("Calibrating"):
-            priors = census.positives / census.documents
-            calibration = fit_calibration(validation, priors, census.exclusive)
-            probabilities = calibration.probabilities(validation.scores)
-            sizes = min(census.label_sizes), max(census.label_sizes)
-            rule = learn_rule(probabilities, validation.truth, priors, *sizes, settings.decision)
-    return Model(
-        settings, census.names, census.documents, corpus.vocabulary,
-        views.shared, views.own, calibration, rule,
-    )  # fmt: skip
+            inputs = {name: scores for name, (_, scores) in fitted.items()}
+            margins = [name for name, view in views.items() if view.gives_margins]
+            (truth, learnable), priors = _truth(data), labels.counts / summary.documents
+            validation = Validation(inputs, margins, truth.toarray(), learnable)
+            calibration = fit_calibration(validation, priors, summary.exclusive)
+            scores = Scores(Candidates.all(*truth.shape), calibration.probabilities(inputs))
+            decision = learn_decision(scores, truth, priors, summary.label_sizes, settings.decision)
+    return Model(settings, labels, summary.documents, data.vocabulary, views, calibration, decision)
+
+
+def _truth(data: TrainingData) -> tuple[sparse.csr_array, Array]:
+    """The validation documents' labels, and whether each one's fit saw both sides of each label."""
+    chunks, truth, learnable = data.chunks(), [], []
+    for fold in range(data.folds.held):
+        documents, positives = 0, np.zeros(len(data.labels), np.int64)
+        for chunk in chunks:
+            seen = chunk.labels[np.flatnonzero(chunks.fold_of(chunk.keys) != fold)]
+            documents, positives = documents + seen.shape[0], positives + seen.sum(axis=0)
+            truth.append(chunk.labels[chunks.validation_rows(chunk, fold)])
+        rows = sum(part.shape[0] for part in truth[-len(chunks.sources) :])
+        learnable.append(np.tile((positives > 0) & (positives < documents), (rows, 1)))
+    return sparse.vstack(truth, format="csr"), np.concatenate(learnable)

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from termsets_spark.engine import Shards
+from termsets_spark.engine import Engine, Shards
+from termsets_spark.learn.data import TrainingData
 from termsets_spark.measures import SELECTION
-from termsets_spark.progress import stage
 from termsets_spark.settings.schema import Settings
-from termsets_spark.termsets.folds import Folds
-from termsets_spark.termsets.selection import Selection
-from termsets_spark.termsets.weights import weigh
 from termsets_spark.text.tokens import Tokens
-from termsets_spark.train.corpus import Corpus
-from termsets_spark.train.job import prepare
+from termsets_spark.train.job import prepared
+from termsets_spark.views.termsets import mining
+from termsets_spark.views.termsets.selection import Selection
+from termsets_spark.views.termsets.weights import weigh
 
 _TEXTS, _COUNT, _COUNTS = pa.list_(pa.string()), pa.int64(), pa.list_(pa.int64())
 MINED = pa.schema(
@@ -30,26 +29,23 @@ MINED = pa.schema(
 )  # fmt: skip
 
 
-def mine(tokens: Shards[Tokens], settings: Settings) -> Iterator[pa.Table]:
+def mine(engine: Engine, tokens: Shards[Tokens], settings: Settings) -> Iterator[pa.Table]:
     """Tables of `MINED` rows: by label, then by kind, then best first."""
-    corpus = prepare(tokens, settings)
-    labels = corpus.census.names
-    for tallies in corpus.tallies(Folds()):
-        with stage("Mining termsets"):
-            selections = corpus.miner(Folds()).select(tallies)
-        for task, selection in selections.items():
-            for kind, termsets in selection.groups.items():
-                if kind != "terms" and len(termsets):
-                    yield _rows(corpus, labels[task.label], selection, kind)
+    with prepared(engine, tokens, settings) as data:
+        for run in mining.mine(data.without_folds()):
+            for task, features in run.items():
+                for kind, termsets in features.selection.groups.items():
+                    if kind != "terms" and len(termsets):
+                        yield _rows(data, data.labels.names[task.label], features.selection, kind)
 
 
-def _rows(corpus: Corpus, label: str, selection: Selection, kind: str) -> pa.Table:
-    options, termsets = corpus.settings.termsets, selection.groups[kind]
+def _rows(data: TrainingData, label: str, selection: Selection, kind: str) -> pa.Table:
+    options, termsets = data.settings.termsets, selection.groups[kind]
     adjacent = kind == "bigrams"  # which are ranked on their occurrences as a whole
     members = selection.terms_of(kind)
     table = selection.table(termsets.holding("all" if adjacent else options.occurrence))
-    terms = corpus.vocabulary.terms.take(members.ravel())
-    names, cardinalities = corpus.vocabulary.names, termsets.cardinalities()
+    terms = data.vocabulary.terms.take(members.ravel())
+    names, cardinalities = data.vocabulary.names, termsets.cardinalities()
     columns = [
         [label] * len(termsets),
         [kind] * len(termsets),
@@ -64,6 +60,6 @@ def _rows(corpus: Corpus, label: str, selection: Selection, kind: str) -> pa.Tab
             for counts in (termsets.patterns, cardinalities)
             for side in (0, 1)
         ),
-        weigh(selection, kind, corpus.settings).factors.tolist(),
+        weigh(selection, kind, data.settings).factors.tolist(),
     ]
     return pa.table(dict(zip(MINED.names, columns, strict=True)), MINED)

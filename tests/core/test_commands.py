@@ -129,8 +129,8 @@ def test_the_readmes_examples_run(tmp_path):
     with (tmp_path / "tickets.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("text", "label"), *((r["text"], *r["labels"]) for r in TRAIN)])
     (tmp_path / "new.csv").write_text("text\nthe oven\nthe jury\n")
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    examples = [(kind, code) for kind, code in blocks if "scripts/" not in code]
+    batches = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    examples = [(kind, code) for kind, code in batches if "scripts/" not in code]
     assert {kind for kind, _ in examples} == {"sh", "python"}
     for kind, code in examples:
         command = ["bash", "-ec", code] if kind == "sh" else [sys.executable, "-c", code]

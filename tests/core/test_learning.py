@@ -4,13 +4,23 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.svm import LinearSVC
 
+from termsets_spark.labels.candidates import Candidates, Scores
 from termsets_spark.learn.calibration import sigmoid
 from termsets_spark.learn.classifiers import fit_linear
-from termsets_spark.learn.decision import Rule, learn_rule
+from termsets_spark.learn.decision import Decision, learn_decision
 from termsets_spark.learn.metrics import Outcomes, average_precision
 from termsets_spark.learn.stacking import Validation, fit_calibration
-from termsets_spark.learn.svm import Problem, fit_svms
+from termsets_spark.learn.svm import Examples, fit_svms
 from termsets_spark.settings.method import ClassifierSettings, DecisionSettings
+
+
+def of_all(values):
+    return Scores(Candidates.all(*values.shape), values)
+
+
+def outcomes(truth, chosen, probabilities=None):
+    scores = of_all(chosen * 1.0 if probabilities is None else probabilities)
+    return Outcomes.of(sparse.csr_array(truth), scores, chosen, probabilities is not None)
 
 
 @pytest.fixture
@@ -23,14 +33,14 @@ def problem():
 def chunks(x, y, count=1):
     runs = np.array_split(np.arange(len(y)), count)
     parts = [(x[run], np.ascontiguousarray(y[run]), np.arange(len(run))) for run in runs]
-    return [Problem(*part, np.zeros(part[1].shape, np.float32)) for part in parts].copy
+    return [Examples(*part) for part in parts].copy
 
 
 @pytest.mark.parametrize("count", [1, 4])
 @pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
 def test_the_solver_finds_linearsvcs_optimum(problem, loss, count):
     x, y = problem
-    weights = fit_svms(chunks(x, y, count), (40, 5), 0.7, loss != "hinge", 1e-4, 5000)
+    weights = fit_svms(chunks(x, y, count), 0.7, loss != "hinge", 1e-4, 5000)
     for label in range(5):
         svm = LinearSVC(C=0.7, loss=loss, tol=1e-7, max_iter=10**6).fit(
             x.astype(float), y[:, label]
@@ -40,17 +50,25 @@ def test_the_solver_finds_linearsvcs_optimum(problem, loss, count):
         )
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_fit_resumes_from_its_duals(problem, count):
+    examples, duals = chunks(*problem, count), []
+    optimum = fit_svms(examples, 0.7, tolerance=1e-4, rounds=5000, duals=duals)
+    np.testing.assert_allclose(fit_svms(examples, 0.7, rounds=1, duals=duals), optimum, atol=5e-3)
+    assert np.abs(fit_svms(examples, 0.7, rounds=1) - optimum).max() > 0.05
+
+
 def test_a_labels_weights_do_not_depend_on_its_neighbours(problem):
     x, y = problem
-    together = fit_svms(chunks(x, y), (40, 5), 1)
-    np.testing.assert_array_equal(fit_svms(chunks(x, y[:, 3:4]), (40, 1), 1), together[:, 3:4])
+    together = fit_svms(chunks(x, y), 1)
+    np.testing.assert_array_equal(fit_svms(chunks(x, y[:, 3:4]), 1), together[:, 3:4])
 
 
 def test_svmlights_cost_is_one_over_the_mean_squared_length(problem):
     x, y = problem
     cost = float(1 / (x.toarray() ** 2).sum(axis=1).mean())
     named, given = (
-        fit_linear(chunks(x, y), 1, (40, 5), ClassifierSettings(kind="linearsvc", cost=value))
+        fit_linear(chunks(x, y), 1, ClassifierSettings(kind="linearsvc", cost=value))
         for value in ("svmlight", cost)
     )
     np.testing.assert_allclose(named, given, atol=1e-4)
@@ -59,7 +77,7 @@ def test_svmlights_cost_is_one_over_the_mean_squared_length(problem):
 def test_metrics_agree_with_scikit_learn_and_add_up():
     random = np.random.default_rng(1)
     truth, chosen = random.random((2, 80, 4)) < 0.3
-    whole = Outcomes.of(truth[:30], chosen[:30]) + Outcomes.of(truth[30:], chosen[30:])
+    whole = outcomes(truth[:30], chosen[:30]) + outcomes(truth[30:], chosen[30:])
     summary = whole.summary("abcd")
     for mean in ("macro", "micro"):
         expected = metrics.precision_recall_fscore_support(truth, chosen, average=mean)[:3]
@@ -74,7 +92,7 @@ def test_metrics_agree_with_scikit_learn_and_add_up():
 def test_calibration_error_in_a_worked_example():
     probabilities = np.array([[0.95, 0.05], [0.95, 0.05], [0.35, 0.65], [0.35, 0.65]])
     truth = np.array([[1, 0], [0, 1], [0, 1], [0, 1]], bool)
-    summary = Outcomes.of(truth, probabilities > 0.5, probabilities).summary("ab")
+    summary = outcomes(truth, probabilities > 0.5, probabilities).summary("ab")
     assert summary["calibration_error"] == pytest.approx((0.45 + 0.35) / 2)
     assert summary["accuracy"] == 0.75
 
@@ -89,7 +107,7 @@ def known_odds():
 
 def test_calibration_recovers_known_probabilities(known_odds):
     margins, probabilities, truth = known_odds
-    validation = Validation({"shared": margins}, truth, np.ones_like(truth))
+    validation = Validation({"shared": margins}, ["shared"], truth, np.ones_like(truth))
     found = fit_calibration(validation, truth.mean(axis=0), False).probabilities(validation.scores)
     assert np.abs(found - probabilities).mean() < 0.012
 
@@ -100,8 +118,9 @@ def test_each_aim_gets_the_cut_that_serves_it():
     truth = random.random(probabilities.shape) < probabilities
 
     def scores(**aim):
-        rule = learn_rule(probabilities, truth, truth.mean(axis=0), 0, 4, DecisionSettings(**aim))
-        return Outcomes.of(truth, rule.decide(probabilities)).summary("abcd")
+        known = sparse.csr_array(truth), truth.mean(axis=0), range(5)
+        rule = learn_decision(of_all(probabilities), *known, DecisionSettings(**aim))
+        return outcomes(truth, rule.decide(of_all(probabilities))).summary("abcd")
 
     micro, macro = scores(favour="micro"), scores(favour="macro")
     at_half = metrics.f1_score(truth, probabilities > 0.5, average="micro")
@@ -121,4 +140,4 @@ def test_each_aim_gets_the_cut_that_serves_it():
 )
 def test_deciding(options, expected):
     scores = np.array([[0.6, 0.1, 0.9], [0.1, 0.3, 0.3]])
-    assert Rule(np.full(3, 0.5), True).decide(scores, **options).tolist() == expected
+    assert Decision(np.full(3, 0.5), True).decide(of_all(scores), **options).tolist() == expected

@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import token_shards
+from samples import token_shards, training_data
 
+from termsets_spark.engine import LocalEngine
+from termsets_spark.learn.folds import Folds, Task
 from termsets_spark.measures import SELECTION
 from termsets_spark.settings.resolve import resolve
-from termsets_spark.termsets.bounds import Boxes, Scorer
-from termsets_spark.termsets.folds import Folds, Task
-from termsets_spark.termsets.view import Frequencies, LabelView
+from termsets_spark.text.batch import Batch
 from termsets_spark.text.counts import count_features
 from termsets_spark.text.keys import document_keys
-from termsets_spark.train.job import prepare
 from termsets_spark.train.mine import mine
+from termsets_spark.views.termsets import mining
+from termsets_spark.views.termsets.bounds import Boxes, Criterion
 
 PLAIN = {"text.stop_words": "none", "text.stemmer": "none"}
 
@@ -43,7 +44,9 @@ def shards(documents, overrides, engine=None, parts=3):
 
 def mined(documents, overrides, engine=None):
     return [
-        row for table in mine(*shards(documents, overrides, engine)) for row in table.to_pylist()
+        row
+        for table in mine(engine or LocalEngine(), *shards(documents, overrides, engine))
+        for row in table.to_pylist()
     ]
 
 
@@ -135,19 +138,22 @@ def test_no_pair_scores_above_its_bound(rows, measure, which):
     documents = [(["s"] * s + ["t"] * t, ["x"] * x) for s, t, x in rows]
     label = brute.Label(documents, "x")
     left, right = (Boxes.points(np.array([label.holding([term], "any")])) for term in "st")
-    bound = Scorer(measure, which, *map(len, label.sides)).bound(left, right)
+    bound = Criterion(measure, which, *map(len, label.sides)).bound(left, right)
     assert label.score("st", measure, which) <= bound[0]
 
 
 def test_a_fold_is_mined_as_if_its_documents_were_absent():
     documents = random_documents(5, words=40)
     tokens, config = shards(documents, {"termsets.pairs": 20}, parts=1)
-    corpus, folds = prepare(tokens, config), Folds(3, 3)
-    selections = corpus.miner(folds).select(next(corpus.tallies(folds)))
+    corpus, folds = (
+        training_data(tokens, resolve(config, {"decision.calibrate": True})),
+        Folds(3, 3),
+    )
+    (mined,) = mining.mine(corpus)
     terms, fold_of = np.array(corpus.vocabulary.terms), folds.of(document_keys(*tokens))
     for fold in range(3):
         label = brute.Label(list(itertools.compress(documents, fold_of != fold)), "z")
-        pairs = selections[Task(2, fold)].groups["pairs"]
+        pairs = mined[Task(2, fold)].selection.groups["pairs"]
         expected = label.termsets(label.terms(40), 2, 20)
         assert list(map(tuple, terms[pairs.members])) == expected
         assert pairs.holding("all").tolist() == [list(label.holding(p, "all")) for p in expected]
@@ -155,11 +161,10 @@ def test_a_fold_is_mined_as_if_its_documents_were_absent():
 
 def view_of(documents, overrides):
     tokens, config = shards(documents, overrides, parts=1)
-    corpus = prepare(tokens, config)
-    tallies = next(corpus.tallies(Folds()))
-    view = LabelView(corpus.miner(Folds()).select(tallies)[Task(0)], config, tallies.term_usage)
+    corpus = training_data(tokens, config)
+    view = next(mining.mine(corpus))[Task(0)]
     counts = count_features(*tokens, corpus.vocabulary, config.families)
-    vectors = view.vectors(Frequencies.of(counts, config)).toarray()
+    vectors = view.vectors(Batch(counts)).toarray()
     terms = np.array(corpus.vocabulary.terms)
     named = {kind: terms[view.selection.terms_of(kind)].tolist() for kind in view.selection.groups}
     return vectors, named

@@ -156,8 +156,8 @@ def test_arrays_out_of_range_or_pickled_are_refused(folder, replacement):
 
 
 def test_a_later_format_is_named(folder):
-    edit_manifest(folder, format=2)
-    with pytest.raises(UserError, match="format 2"):
+    edit_manifest(folder, format=99)
+    with pytest.raises(UserError, match="format 99"):
         load(folder)
 
 

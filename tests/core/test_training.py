@@ -1,21 +1,22 @@
 import gc
 import random
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from samples import documents, texts, token_shards, trained
+from samples import documents, texts, token_shards, trained, training_data
 from sklearn.metrics import roc_auc_score
 
 from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
-from termsets_spark.model.packing import pack
+from termsets_spark.labels.candidates import Candidates
+from termsets_spark.learn.budget import Budget
 from termsets_spark.settings.resolve import resolve
-from termsets_spark.termsets.view import Frequencies
 from termsets_spark.text.tokens import tokenise_texts
-from termsets_spark.train.budget import Budget
-from termsets_spark.train.job import folds_for, prepare
-from termsets_spark.train.views import fit_views
+from termsets_spark.views.termsets.view import TermsetView
+from termsets_spark.views.tfidf import TfidfView
 
 NEW = documents(150, seed=1)
 
@@ -26,9 +27,11 @@ def accuracy(model, records=NEW):
 
 
 def assert_same(model, other):
-    (_, words, arrays), (_, other_words, other_arrays) = pack(model), pack(other)
-    assert words == other_words
-    np.testing.assert_equal(arrays, other_arrays)
+    """A model's data files are named after their checksums."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder, "a")), other.save(Path(folder, "b"))
+        one, another = (sorted(file.name for file in Path(folder, n).iterdir()) for n in "ab")
+    assert one == another
 
 
 def records(*rows):
@@ -77,12 +80,10 @@ def test_nothing_leaks_into_validation_when_labels_are_shuffled(overrides):
         )
     )
     settings = resolve("default", {"terms.count": 300, **overrides})
-    prepared = prepare(token_shards(corpus + corpus[:200], settings), settings)
-    validation = fit_views(LocalEngine(), prepared, folds_for(prepared)).validation
-    for view in ("shared", "own"):
-        assert (
-            abs(roc_auc_score(validation.truth[:, 0], validation.scores[view][:, 0]) - 0.5) < 0.08
-        )
+    prepared = training_data(token_shards(corpus + corpus[:200], settings), settings)
+    truth = np.concatenate([batch.labels.toarray()[:, 0] for batch in prepared.validation()])
+    for view in (TfidfView, TermsetView):
+        assert abs(roc_auc_score(truth, view.fit(prepared)[1][:, 0]) - 0.5) < 0.08
 
 
 @pytest.mark.parametrize(
@@ -102,10 +103,11 @@ def test_nothing_leaks_into_validation_when_labels_are_shuffled(overrides):
 )
 def test_fast_scoring_equals_the_definition(overrides):
     model = trained(documents(multi=True), "thesis", overrides)
-    counts = model.count(tokenise_texts(pa.array([*texts(NEW), "", "oven", "oven butter"]), False))
-    expected = model.own.by_definition(Frequencies.of(counts, model.settings))
-    assert model.own._index is not None
-    np.testing.assert_allclose(model.own.scores(counts), expected, atol=2e-5)
+    batch = model.encode(tokenise_texts(pa.array([*texts(NEW), "", "oven", "oven butter"]), False))
+    view = model.views["own"]
+    assert view._index is not None
+    found = view.score(batch, Candidates.all(len(batch), 4))
+    np.testing.assert_allclose(found, view.by_definition(batch), atol=2e-5)
 
 
 def test_validation_keeps_stop_words_when_they_are_the_signal():

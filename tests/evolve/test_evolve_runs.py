@@ -8,7 +8,7 @@ from termsets_spark import load
 from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
 from termsets_spark.evolve import folder
-from termsets_spark.evolve.fitness import Trial
+from termsets_spark.evolve.fitness import Evaluator
 from termsets_spark.evolve.job import evolve
 from termsets_spark.evolve.setting import terms_only
 from termsets_spark.settings.resolve import resolve
@@ -39,13 +39,13 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def searched(monkeypatch):
     """The formulas that have been scored on the subset."""
-    formulas, fitness = [], Trial.fitness
+    formulas, fitness = [], Evaluator.fitness
 
-    def noting(trial, formula):
-        formulas.extend([formula] * (len(trial.truth) == SMALL["evolve.documents"]))
-        return fitness(trial, formula)
+    def noting(evaluator, formula):
+        formulas.extend([formula] * (len(evaluator.sample) == SMALL["evolve.documents"]))
+        return fitness(evaluator, formula)
 
-    monkeypatch.setattr(Trial, "fitness", noting)
+    monkeypatch.setattr(Evaluator, "fitness", noting)
     return formulas
 
 

@@ -2,27 +2,26 @@ import dataclasses
 
 import numpy as np
 import pytest
-from samples import documents, texts, token_shards
+from samples import documents, texts, token_shards, training_data
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import f1_score
 from sklearn.svm import LinearSVC
 
 from termsets_spark.engine import LocalEngine
 from termsets_spark.evolve.equivalence import signer, simplified
-from termsets_spark.evolve.fitness import Space, Trial
+from termsets_spark.evolve.fitness import Evaluator, Space
 from termsets_spark.evolve.sample import deal, gather, subset
 from termsets_spark.evolve.schemes import BASELINES
 from termsets_spark.evolve.setting import most_frequent, terms_only, weighted_model
 from termsets_spark.settings.formula import TERMINALS, parse_formula
 from termsets_spark.settings.resolve import resolve
-from termsets_spark.train.job import prepare
 
 ENGINE = LocalEngine(1)
 
 
 def corpus_of(records, overrides=None):
     settings = terms_only(resolve("authorship", overrides))
-    return prepare(token_shards(records, settings), settings)
+    return training_data(token_shards(records, settings), settings)
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +39,7 @@ def test_fitness_is_what_scikit_learn_cross_validates(multi):
     corpus = corpus_of(documents(multi=multi, noise=0.6), {"decision.calibrate": not multi})
     sample = gather(corpus)
     fold_of = deal(sample, 3, np.random.default_rng(0))
-    counts, truth = sample.counts["terms"].astype(float), sample.labels.toarray()
+    counts, truth = sample.features["terms"].astype(float), sample.labels.toarray()
     margins = np.empty(truth.shape)
     for held in (fold_of == fold for fold in range(3)):
         vectors = TfidfTransformer(sublinear_tf=True).fit(counts[~held]).transform(counts)
@@ -48,18 +47,18 @@ def test_fitness_is_what_scikit_learn_cross_validates(multi):
             svm = LinearSVC(random_state=0).fit(vectors[~held], actual[~held])
             margins[held, label] = svm.decision_function(vectors[held])
     chosen = margins > 0 if multi else margins == margins.max(axis=1, keepdims=True)
-    trial = Trial.of(ENGINE, sample, fold_of, corpus.settings)
+    evaluator = Evaluator.of(ENGINE, sample, fold_of, corpus.settings)
     formula = BASELINES["Sublinear tf-idf"]
-    np.testing.assert_allclose(trial.margins(formula), margins, atol=0.1)
+    np.testing.assert_allclose(evaluator.margins(formula), margins, atol=0.1)
     expected = f1_score(truth, chosen, average="macro")
-    assert trial.fitness(formula) == pytest.approx(expected, abs=0.015)
+    assert evaluator.fitness(formula) == pytest.approx(expected, abs=0.015)
 
 
 def test_held_out_documents_do_not_touch_a_folds_statistics():
     records = documents(60)
     records[0] |= {"text": "zebra " * 50 + "rocket " * 50}
     sample = gather(corpus_of(records))
-    training = np.flatnonzero(sample.counts["terms"].max(axis=1).toarray() < 50)
+    training = np.flatnonzero(sample.features["terms"].max(axis=1).toarray() < 50)
     with_it = Space.of(sample, training)
     without = Space.of(gather(corpus_of(records[1:])), np.arange(59))
     assert with_it.counts.shape == (60, without.counts.shape[1])
@@ -69,8 +68,8 @@ def test_held_out_documents_do_not_touch_a_folds_statistics():
 
 def test_the_search_and_the_model_build_the_same_vectors(corpus, space):
     formula = parse_formula(" + ".join(f"log2({name})" for name in TERMINALS))
-    view = weighted_model(ENGINE, corpus, formula).shared.view
-    expected = view.vectors(gather(corpus).counts).toarray()
+    view = weighted_model(corpus, formula).views["shared"].weighting
+    expected = view.vectors(gather(corpus)).toarray()
     np.testing.assert_allclose(space.vectors(formula).toarray(), expected, atol=1e-6)
 
 
@@ -89,13 +88,13 @@ def test_the_subset_favours_rare_labels():
     sample = gather(corpus := corpus_of(rare + records[20:]))
     chosen = subset(sample, 240, np.random.default_rng(0))
     assert len(chosen) == 240
-    assert chosen.labels.sum(axis=0)[corpus.census.names.index("rare")] >= 2 * 20 / 5
+    assert chosen.labels.sum(axis=0)[corpus.labels.names.index("rare")] >= 2 * 20 / 5
 
 
 def test_only_the_commonest_labels_are_judged():
     records = documents(100)
     sample = gather(corpus := corpus_of(records, {"evolve.labels": 2}))
-    assert sorted(sample.labels.sum(axis=0)) == sorted(corpus.census.positives)[2:]
+    assert sorted(sample.labels.sum(axis=0)) == sorted(corpus.labels.counts)[2:]
     assert (sample.labels.sum(axis=1) == 1).all()
 
 
@@ -105,7 +104,9 @@ def test_the_most_frequent_terms_are_kept():
     expected = sorted(sorted(set(words), key=lambda word: (-words.count(word), word))[:20])
     frequent = most_frequent(corpus_of(records), 20)
     assert frequent.vocabulary.terms.to_pylist() == expected
-    assert gather(frequent).counts["terms"].sum(axis=0).tolist() == list(map(words.count, expected))
+    assert gather(frequent).features["terms"].sum(axis=0).tolist() == list(
+        map(words.count, expected)
+    )
 
 
 @pytest.mark.parametrize(
@@ -134,9 +135,9 @@ def test_simplifying_drops_only_what_does_nothing(space):
 def test_a_fold_whose_training_part_has_no_terms_is_scored(corpus):
     sample = gather(corpus)
     fold_of = np.arange(len(sample)) % 3
-    counts = sample.counts["terms"].multiply((fold_of == 0)[:, None]).tocsr()
+    counts = sample.features["terms"].multiply((fold_of == 0)[:, None]).tocsr()
     counts.eliminate_zeros()
-    sample = dataclasses.replace(sample, counts={"terms": counts})
-    trial = Trial.of(ENGINE, sample, fold_of, corpus.settings)
-    assert signer(trial.spaces[0])(BASELINES["TF"])
-    assert 0 < trial.fitness(BASELINES["TF×IG"]) < 0.3
+    sample = dataclasses.replace(sample, features={"terms": counts})
+    evaluator = Evaluator.of(ENGINE, sample, fold_of, corpus.settings)
+    assert signer(evaluator.spaces[0])(BASELINES["TF"])
+    assert 0 < evaluator.fitness(BASELINES["TF×IG"]) < 0.3

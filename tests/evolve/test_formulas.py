@@ -14,12 +14,12 @@ from termsets_spark.evolve.fitness import Space
 from termsets_spark.evolve.trees import as_formula, as_tree
 from termsets_spark.settings.formula import BINARY, TERMINALS, UNARY, Formula, parse_formula
 from termsets_spark.settings.resolve import resolve
-from termsets_spark.text.block import Block
+from termsets_spark.text.batch import Batch
 
 # Ten documents and three terms. The first four have one label, and the other six another.
 COUNTS = np.array([[2, 5, 1, 0, 1, 0, 0, 0, 0, 0], [1] * 10, [0] * 9 + [300]], np.uint16).T
 LABELS = np.repeat([[True, False], [False, True]], [4, 6], axis=0)
-BLOCK = Block(np.arange(10, dtype=np.uint64), csr_array(LABELS), {"terms": csr_array(COUNTS)})
+BLOCK = Batch({"terms": csr_array(COUNTS)}, np.arange(10, dtype=np.uint64), csr_array(LABELS))
 SPACE = Space.of(BLOCK, np.arange(10))
 
 

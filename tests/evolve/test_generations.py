@@ -1,7 +1,7 @@
 import random
 
 from termsets_spark.evolve.schemes import SEEDS
-from termsets_spark.evolve.search import Scored, Search, finalists, half_elitism, next_generation
+from termsets_spark.evolve.search import Evolution, Scored, finalists, half_elitism, next_generation
 from termsets_spark.evolve.trees import as_tree, founders, offspring
 from termsets_spark.settings.evolve import EvolveSettings
 from termsets_spark.settings.formula import BINARY, TERMINALS, UNARY, parse_formula
@@ -15,7 +15,7 @@ def scored(**fitnesses):
 
 def run(settings, fitness, generations):
     """A search in which formulas are equivalent if they hold the same symbols."""
-    search, asked = Search([], {}, []), []
+    search, asked = Evolution([], {}, []), []
 
     def signature(formula):
         return str(sorted({part.symbol for part in formula.parts}))
@@ -63,7 +63,7 @@ def test_half_elitism_keeps_the_best_half_and_then_only_children():
 def test_the_shorter_of_near_equals_wins_and_short_formulas_reach_the_final():
     fitnesses = {"TF * RF + DF": 0.9002, "TF * RF": 0.9, "TF * IG": 0.89, "TF": 0.5, "DF": 0.4}
     archive = dict(zip(fitnesses, scored(**fitnesses), strict=True))
-    chosen = finalists(Search([], archive, []), EvolveSettings(finalists=3))
+    chosen = finalists(Evolution([], archive, []), EvolveSettings(finalists=3))
     assert list(map(str, chosen)) == ["TF * RF", "TF", "TF * RF + DF"]
 
 

@@ -1,9 +1,15 @@
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.stats import ttest_rel
 from sklearn.metrics import precision_recall_curve
 
+from termsets_spark.labels.candidates import Candidates
 from termsets_spark.learn.comparison import Ranking, paired_t_test
+
+
+def rank(truth, margins):
+    return Ranking.of(csr_array(truth), Candidates.all(*margins.shape), margins)
 
 
 def column(*values):
@@ -23,25 +29,25 @@ def precision_at_the_number_of_positives(truth, margins):
 
 def test_break_even_of_a_worked_example():
     # Three documents have the label, and two of them are among the best three.
-    ranking = Ranking.of(column(True, False, True, False, True), column(2.0, 1, 0.5, -1, -2))
+    ranking = rank(column(True, False, True, False, True), column(2.0, 1, 0.5, -1, -2))
     assert ranking.break_even() == pytest.approx([2 / 3])
 
 
 def test_tied_documents_share_the_places_that_are_left():
     # One place is left for four tied documents, of which one is right.
-    ranking = Ranking.of(column(True, True, False, False, False), column(1.0, 0, 0, 0, 0))
+    ranking = rank(column(True, True, False, False, False), column(1.0, 0, 0, 0, 0))
     assert ranking.break_even() == pytest.approx([(1 + 1 / 4) / 2])
 
 
 def test_a_label_without_scores_is_never_found():
-    ranking = Ranking.of(np.array([[True, True], [False, True]]), column(1.0, -1))
+    ranking = rank(np.array([[True, True], [False, True]]), column(1.0, -1))
     assert ranking.break_even().tolist() == [1, 0]
     assert ranking.curve(1) == ([], [])
 
 
 def test_batches_add_up_to_what_a_full_sort_gives(scored):
     truth, margins = scored
-    ranking = Ranking.of(truth[:700], margins[:700]) + Ranking.of(truth[700:], margins[700:])
+    ranking = rank(truth[:700], margins[:700]) + rank(truth[700:], margins[700:])
     each = list(map(precision_at_the_number_of_positives, truth.T, margins.T))
     assert ranking.break_even() == pytest.approx(each, abs=0.004)
     pooled = precision_at_the_number_of_positives(truth.ravel(), margins.ravel())
@@ -51,7 +57,7 @@ def test_batches_add_up_to_what_a_full_sort_gives(scored):
 def test_the_curve_lies_on_that_of_scikit_learn(scored):
     truth, margins = scored
     precisions, recalls, _ = precision_recall_curve(truth[:, 1], margins[:, 1])
-    points = list(zip(*Ranking.of(truth, margins).curve(1), strict=True))
+    points = list(zip(*rank(truth, margins).curve(1), strict=True))
     assert len(points) == 100
     for recall, precision in points:
         assert np.hypot(recalls - recall, precisions - precision).min() < 1e-9

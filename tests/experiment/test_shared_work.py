@@ -7,14 +7,15 @@ import pytest
 from samples import documents, token_shards, trained
 
 from termsets_spark.engine import LocalEngine
-from termsets_spark.experiment import bench as bench_module
-from termsets_spark.experiment.bench import Bench
+from termsets_spark.experiment import cells as cells_module
+from termsets_spark.experiment.cells import CellStore
 from termsets_spark.experiment.plan import Experiment
 from termsets_spark.experiment.run import run_experiments
 from termsets_spark.experiment.split import Split
+from termsets_spark.learn.feature_counts import FeatureCounts
 from termsets_spark.model.assessment import evaluate
 from termsets_spark.settings.resolve import resolve
-from termsets_spark.termsets.mining import Miner
+from termsets_spark.views.termsets.mining import _Miner
 
 TRAIN = documents(200, 0, multi=True, noise=0.5)
 TEST = documents(120, 1, multi=True, noise=0.5)
@@ -44,16 +45,16 @@ def split_of(train=TRAIN, test=TEST, engine=None, parts=3):
 
 
 def results_of(folder, cells=(BASE,), engine=None, **documents):
-    bench = Bench(engine or LocalEngine(), folder)
-    return list(bench.results(split_of(engine=engine, **documents), cells).values())
+    store = CellStore(engine or LocalEngine(), folder)
+    return list(store.results(split_of(engine=engine, **documents), cells).values())
 
 
 @pytest.fixture
 def fits(monkeypatch):
     """The settings of each model that gets scored."""
-    seen, score = [], bench_module._score
+    seen, score = [], cells_module._score
     monkeypatch.setattr(
-        bench_module,
+        cells_module,
         "_score",
         lambda model, *rest: seen.append(model.settings) or score(model, *rest),
     )
@@ -80,27 +81,27 @@ def test_spark_gives_the_same_results(tmp_path, spark):
 
 def test_a_sweep_is_mined_once_and_equal_cells_are_fitted_once(tmp_path, monkeypatch, fits):
     calls = Counter()
-    for name in ("tally", "select"):
+    for owner, name in ((FeatureCounts, "__add__"), (_Miner, "select")):
 
-        def counted(*arguments, name=name, method=getattr(Miner, name)):  # noqa: B008
+        def counted(*arguments, name=name, method=getattr(owner, name)):  # noqa: B008
             calls[name] += 1
             return method(*arguments)
 
-        monkeypatch.setattr(Miner, name, counted)
+        monkeypatch.setattr(owner, name, counted)
     results_of(tmp_path, [resolve(BASE, changes) for changes in CELLS[:7] * 2])
-    assert calls == {"tally": 1, "select": 3}
+    assert calls == {"__add__": 2, "select": 3}  # three batches are counted once
     assert len(fits) == 7
 
 
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch, fits):
-    cells, write = [resolve(BASE, changes) for changes in CELLS[:4]], bench_module.write_file
+    cells, write = [resolve(BASE, changes) for changes in CELLS[:4]], cells_module.write_file
 
     def fail_on_the_third(*arguments):
         if len(fits) == 3:
             raise KeyboardInterrupt
         write(*arguments)
 
-    monkeypatch.setattr(bench_module, "write_file", fail_on_the_third)
+    monkeypatch.setattr(cells_module, "write_file", fail_on_the_third)
     with pytest.raises(KeyboardInterrupt):
         results_of(tmp_path / "a", cells)
     resumed = results_of(tmp_path / "a", cells)
@@ -141,12 +142,12 @@ def test_settings_are_chosen_without_the_test_documents(tmp_path):
     experiment = Experiment(name="x", title="x", choose={"terms.count": [1, 40, 2]})
     backwards = [record | {"labels": ["law"]} for record in TEST]
     for test in (TEST, backwards):
-        split, bench = split_of(test=test), Bench(LocalEngine(), tmp_path)
-        (found,) = run_experiments([experiment], BASE, lambda *_, split=split: split, bench)
+        split, store = split_of(test=test), CellStore(LocalEngine(), tmp_path)
+        (found,) = run_experiments([experiment], BASE, lambda *_, split=split: split, store)
         assert found.chosen == {"terms.count": 40}
         assert found.rows[0].cell.settings.terms.count == 40
     held = split.validation
-    assert held.census.documents + held.test_census.documents == len(TRAIN)
+    assert held.summary.documents + held.test_summary.documents == len(TRAIN)
     assert len(list(tmp_path.iterdir())) == 3 + 2  # both runs had the same validation cells
 
 
@@ -155,7 +156,7 @@ def test_member_statistics_match_a_count_over_the_documents(tmp_path):
     model = trained(TRAIN, BASE, {"termsets.pairs": 50})
     texts = [set(f"{record['title']} {record['text']}".split()) for record in TRAIN]
     ratios, busiest, distinct = [], [], []
-    for label, view in zip(model.labels, model.own.views, strict=True):
+    for label, view in zip(model.labels, model.views["own"].features, strict=True):
         pairs = [
             {model.vocabulary.names[t] for t in row} for row in view.selection.terms_of("pairs")
         ]

@@ -9,7 +9,8 @@ from samples import documents, texts, token_shards, trained, write_jsonl
 from termsets_spark.corpus.record import SCHEMA
 from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
-from termsets_spark.model import assessment, batch
+from termsets_spark.model import assessment
+from termsets_spark.model import model as model_module
 from termsets_spark.report.evaluation import write_report
 from termsets_spark.report.page import reserve_page, write_page
 from termsets_spark.report.review import WORST, review
@@ -44,7 +45,7 @@ def test_confusions_and_mistakes_match_a_loop_over_the_documents(model, monkeypa
         confusions[model.labels.index(label), row.argmax()] += 1
         wrong += [score[answer] for answer in answers if answer != label][:1]
         missed += [-score[label]] * (label not in answers)
-    monkeypatch.setattr(batch, "_CELLS", 4 * 37)  # so that each batch is scored in several runs
+    monkeypatch.setattr(model_module, "PAIRS_AT_ONCE", 4 * 37)  # several runs a batch
     _, found = reviewed(model, UNKNOWN + TEST, parts=3)
     assert found.confusions == confusions
     for mistakes, expected in ((found.wrong, wrong), (found.missed, missed)):

@@ -1,0 +1,1 @@
+"""Labels: their ids and names, and which of them are worth scoring for a document."""

@@ -1,0 +1,68 @@
+"""Cross-validation of linear classifiers, on the driver's threads or on executors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from termsets_spark.arrays import Array
+from termsets_spark.learn.chunks import BatchFile
+from termsets_spark.learn.classifiers import fit_linear
+from termsets_spark.learn.svm import Examples
+from termsets_spark.settings.method import ClassifierSettings
+from termsets_spark.text.batch import Batch
+from termsets_spark.text.keys import key_limit
+
+Vectoriser = Callable[[Batch], csr_array]
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """Training documents in memory or on disk, and the fold of each."""
+
+    sources: Sequence[Batch | BatchFile]
+    fold_of: Callable[[Array], Array]  # from a chunk's keys
+    validated: float = 1  # the share of each left-out fold that gets scored
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (source if isinstance(source, Batch) else source() for source in self.sources)
+
+    def validation_rows(self, chunk: Batch, fold: int) -> Array:
+        sampled = chunk.keys <= key_limit(self.validated)
+        return np.flatnonzero(sampled & (self.fold_of(chunk.keys) == fold))
+
+    def fit(
+        self, vectorise: Vectoriser, labels: range, left_out: int, settings: ClassifierSettings
+    ) -> tuple[Array, Array]:
+        """Fit without one fold. Gives (features + 1, labels) weights, and that fold's margins."""
+
+        def examples() -> Iterator[Examples]:
+            for chunk in self:
+                by_label = chunk.derived("by label", chunk.labels.tocsc)
+                truth = by_label[:, labels.start : labels.stop].toarray(order="C")
+                rows = np.flatnonzero(self.fold_of(chunk.keys) != left_out)
+                yield Examples(vectorise(chunk), truth, rows)
+
+        # Vectors of chunks on disk are built anew in each round, or they would fill the memory.
+        fit_in_memory = len(self.sources) == 1 or isinstance(self.sources[0], Batch)
+        kept = list(examples()) if fit_in_memory else []
+        weights = fit_linear(kept.copy if kept else examples, len(self.sources), settings)
+        margins = [np.empty((0, len(labels)), np.float32)]
+        for number, chunk in enumerate(self):
+            if len(rows := self.validation_rows(chunk, left_out)):
+                vectors = kept[number].vectors[rows] if kept else vectorise(chunk.take(rows))
+                margins.append(vectors @ weights[:-1] + weights[-1])
+        return weights, np.concatenate(margins)
+
+
+def out_of_fold(
+    batch: Batch, fold_of: Array, vectorisers: Sequence[Vectoriser], settings: ClassifierSettings
+) -> Array:
+    """(documents, labels) margins, each from a fit without that document's fold."""
+    chunks, margins = Chunks([batch], lambda _: fold_of), np.zeros(batch.labels.shape, np.float32)
+    for fold, vectorise in enumerate(vectorisers):
+        _, margins[fold_of == fold] = chunks.fit(vectorise, range(margins.shape[1]), fold, settings)
+    return margins

@@ -1,0 +1,122 @@
+"""Weighted counts of each family of features, each scaled to a set length: tf-idf or a formula."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from termsets_spark import weighting
+from termsets_spark.arrays import Array, look_up, scale_rows, side_by_side, with_values
+from termsets_spark.engine import thread_map
+from termsets_spark.learn.data import TrainingData
+from termsets_spark.learn.feature_counts import FitCounts
+from termsets_spark.measures import Contingency
+from termsets_spark.settings.formula import parse_formula
+from termsets_spark.settings.method import SharedSettings
+from termsets_spark.text.batch import Batch
+from termsets_spark.text.counts import SUBLINEAR
+
+# Per family, named arrays with one entry a feature.
+Statistics = dict[str, dict[str, Array]]
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """Columns are the families, end to end."""
+
+    settings: SharedSettings
+    statistics: Statistics  # a "factor" each for tf-idf; otherwise what the formula reads
+
+    def families(self, batch: Batch) -> dict[str, sparse.csr_array]:
+        """Each family's part of the vectors."""
+        parts = {}
+        for family, length in self.settings.lengths.items():
+            raw, statistics = batch.features[family], self.statistics.get(family, {})
+            if self.settings.weight == "tfidf":
+                values = look_up(SUBLINEAR, raw.data)
+                values *= look_up(statistics["factor"], raw.indices)
+            else:
+                formula = parse_formula(self.settings.weight)
+                values = weighting.evaluate(formula, raw.data, raw.indices, statistics)
+            parts[family] = with_values(raw, values)
+            scale_rows(parts[family], length)
+        return parts
+
+    def vectors(self, batch: Batch) -> sparse.csr_array:
+        return side_by_side(list(self.families(batch).values()))
+
+
+def fit_weightings(data: TrainingData) -> dict[int, Weighting]:
+    """A weighting for each fit. What depends on labels is computed without its left-out fold."""
+    gatherers = {fit: _Gatherer(data.settings.shared) for fit in data.folds.fits}
+    positives = max(int(data.labels.counts.sum()), 1)
+    for counts in data.feature_counts():
+        fits = [(gatherer, counts.without(fit)) for fit, gatherer in gatherers.items()]
+        list(thread_map(lambda fit: fit[0].add(fit[1], positives), fits, data.budget.threads))
+    return {fit: gatherer.weighting() for fit, gatherer in gatherers.items()}
+
+
+class _Gatherer:
+    """Gathers one fit's statistics from the counts of one run of labels after another."""
+
+    def __init__(self, settings: SharedSettings) -> None:
+        self._settings = settings
+        self._gathered: Statistics = {family: {} for family in settings.lengths}
+        self._positives: list[int] = []
+
+    def add(self, counts: FitCounts, all_positives: int) -> None:
+        """Take in a run of labels. `all_positives` counts every label of every document."""
+        self._positives += counts.positives.tolist()
+        for family, gathered in self._gathered.items():
+            if self._settings.weight != "tfidf":
+                names = weighting.statistics_for(parse_formula(self._settings.weight).terminals)
+                for name, values in best_over_labels(counts, family, names).items():
+                    gathered[name] = np.maximum(gathered.get(name, values), values)
+                continue
+            held = counts.whole.usage[family].documents.sum(axis=0)
+            gathered["idf"] = 1 + np.log((counts.whole.documents.sum() + 1) / (held + 1))
+            if self._settings.focus:
+                gathered["rates"] = gathered.get("rates", 0) + _rates(counts, family, all_positives)
+
+    def weighting(self) -> Weighting:
+        gathered = self._gathered
+        if self._settings.weight == "tfidf":
+            gathered = {family: {"factor": self._factor(sums)} for family, sums in gathered.items()}
+        statistics = {
+            family: {name: values.astype(np.float32) for name, values in sums.items()}
+            for family, sums in gathered.items()
+        }
+        return Weighting(self._settings, statistics)
+
+    def _factor(self, gathered: dict[str, Array]) -> Array:
+        """idf × (0.05 + concentration) ** focus; concentration is 1 less the rates' entropy."""
+        if "rates" not in gathered or len(self._positives) < 2:
+            return gathered["idf"]
+        total, weighted_logs = gathered["rates"]
+        entropy = (np.log(total) - weighted_logs / total) / np.log(len(self._positives))
+        return gathered["idf"] * (1.05 - entropy) ** float(self._settings.focus)
+
+
+def _rates(counts: FitCounts, family: str, all_positives: int) -> Array:
+    """Σ r and Σ r log r over labels, where r is the smoothed share of a label with the feature."""
+    held = counts.matrix(family)
+    labels, width = held.shape
+    floor = 1 / all_positives
+    rates = held.data / np.repeat(counts.positives + 1, np.diff(held.indptr)) + floor
+    total = np.bincount(held.indices, rates - floor, width) + labels * floor
+    logs = np.bincount(held.indices, rates * np.log(rates) - floor * np.log(floor), width)
+    return np.array([total, logs + labels * floor * np.log(floor)])
+
+
+def best_over_labels(counts: FitCounts, family: str, names: list[str]) -> dict[str, Array]:
+    """A formula's statistics for each feature; those that depend on the label at their maximum."""
+    usage, best = counts.whole.usage[family], dict[str, Array]()
+    labels = counts.whole.labels if weighting.SUPERVISED.keys() & names else counts.whole.labels[:1]
+    for label, positives in zip(labels, counts.positives, strict=False):
+        a, c = counts.counts(family, label).T
+        table = Contingency.of(a, c, positives, counts.documents - positives)
+        found = weighting.feature_statistics(names, table, usage.totals, usage.peaks, len(a))
+        best = {name: np.maximum(best.get(name, values), values) for name, values in found.items()}
+    return best

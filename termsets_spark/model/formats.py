@@ -1,0 +1,25 @@
+"""Earlier formats of a saved model, brought up to today's as they are read."""
+
+from typing import Any
+
+import numpy as np
+
+from termsets_spark.arrays import Arrays
+
+FORMAT = 2
+
+
+def from_format_1(header: dict[str, Any], arrays: Arrays) -> None:
+    """It paired calibration's slopes with the views by their order, and had no labels' counts."""
+    unknown = np.zeros((len(header["labels"]), 2), np.int64)
+    arrays["counts"] = arrays.get("own.classes", unknown)[:, 0]
+    used = {
+        "shared": "shared.intercepts" in arrays,
+        "own": "own.classes" in arrays,
+        "names": header["settings"]["decision"]["label_names"],
+    }
+    for step in ("first", "second") if "calibration.context" in arrays else ():
+        name = f"calibration.{step}.slopes"
+        views = [f"{name}.{view}" for view in used if used[view]]
+        arrays |= dict(zip(views, arrays.pop(name), strict=True))
+        arrays["calibration.exclusive"] = np.array(header["exclusive"])

@@ -1,1 +1,0 @@
-"""Termsets: bounds, counting, selection and weights."""

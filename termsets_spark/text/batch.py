@@ -1,0 +1,83 @@
+"""A batch of documents as sparse rows: what every view reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from termsets_spark.arrays import Array
+from termsets_spark.text.counts import Counts, count_features
+from termsets_spark.text.keys import document_keys
+from termsets_spark.text.tokens import Tokens
+from termsets_spark.text.vocabulary import Vocabulary
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Documents to score have features alone. Those to learn from have keys and labels too."""
+
+    features: Counts
+    keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # see `text.keys`
+    labels: sparse.csr_array = None  # (documents, labels) booleans
+
+    @classmethod
+    def labelled(
+        cls, tokens: Tokens, vocabulary: Vocabulary, families: Iterable[str], labels: Sequence[str]
+    ) -> Batch:
+        features = count_features(tokens, vocabulary, families)
+        return cls(features, document_keys(tokens), label_matrix(tokens.labels, labels))
+
+    @classmethod
+    def stack(cls, batches: Sequence[Batch]) -> Batch:
+        """One batch of all these documents, in the order of their keys."""
+        features = {
+            family: sparse.vstack([batch.features[family] for batch in batches], format="csr")
+            for family in batches[0].features
+        }
+        labels = sparse.vstack([batch.labels for batch in batches], format="csr")
+        return cls(features, np.concatenate([batch.keys for batch in batches]), labels).sorted()
+
+    def __len__(self) -> int:
+        return self.features["terms"].shape[0]
+
+    @property
+    def size(self) -> int:
+        """Its bytes, counted so that they add up alike however documents are batched."""
+        matrices = self.labels, *self.features.values()
+        return 32 * len(self) + sum(m.nnz * (4 + m.dtype.itemsize) for m in matrices)
+
+    def take(self, rows: Any) -> Batch:
+        features = {family: matrix[rows] for family, matrix in self.features.items()}
+        return Batch(features, self.keys[rows], self.labels[rows])
+
+    def sorted(self) -> Batch:
+        return self.take(np.argsort(self.keys))
+
+    def derived(self, key: str, compute: Callable[[], T]) -> T:
+        """Compute something of these documents once, however many fits ask for it."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        return self._derived[key]
+
+    @cached_property
+    def _derived(self) -> dict[str, Any]:
+        return {}
+
+
+def label_matrix(lists: pa.Array, labels: Sequence[str]) -> sparse.csr_array:
+    """(documents, labels) booleans. Names that are not among the labels are left out."""
+    columns = pc.index_in(lists.flatten(), pa.array(labels, pa.string())).fill_null(-1).to_numpy()
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    rows = np.repeat(np.arange(len(lists), dtype=np.int32), lengths)
+    known = columns >= 0
+    entries = np.ones(known.sum(), np.bool_), (rows[known], columns[known])
+    return sparse.csr_array(entries, shape=(len(lists), len(labels)))

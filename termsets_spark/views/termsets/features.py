@@ -1,0 +1,237 @@
+"""One label's terms and termsets as vectors. This is the features' definition."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from termsets_spark import weighting
+from termsets_spark.arrays import (
+    Array,
+    kernel,
+    look_up,
+    scale_rows,
+    sparse_rows,
+    starts_of,
+    with_values,
+)
+from termsets_spark.settings.schema import Settings
+from termsets_spark.text.batch import Batch
+from termsets_spark.text.counts import SUBLINEAR, Counts
+from termsets_spark.views.termsets.counting import member_matrix
+from termsets_spark.views.termsets.selection import SIZES, Selection
+from termsets_spark.views.termsets.weights import Weights, weigh
+
+_KINDS = dict(zip(SIZES, ("term", "pair", "triple", "quadruple", "bigram"), strict=True))
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """Documents' term frequencies, as every label's view reads them."""
+
+    matrix: csr_array  # (documents, members); a bigram is present with a frequency of 0
+
+    @classmethod
+    def of(cls, batch: Batch, settings: Settings) -> Frequencies:
+        options = settings.termsets
+        key = f"frequencies {settings.terms.frequency} {options.scaling} {options.bigrams > 0}"
+        return batch.derived(key, lambda: cls._of(batch.features, settings))
+
+    @classmethod
+    def _of(cls, counts: Counts, settings: Settings) -> Frequencies:
+        raw = member_matrix(counts, bool(settings.termsets.bigrams))
+        sublinear = settings.terms.frequency == "sublinear"
+        values = look_up(SUBLINEAR, raw.data) if sublinear else raw.data.astype(np.float32)
+        if settings.termsets.bigrams:
+            values[raw.indices >= counts["terms"].shape[1]] = 0
+        matrix = with_values(raw, values)
+        if settings.termsets.scaling == "literal":  # balanced scaling would cancel this
+            scale_rows(matrix, 1)
+        return cls(matrix)
+
+    @cached_property
+    def documents(self) -> Array:
+        """How many documents hold each member."""
+        counts = np.zeros(self.matrix.shape[1], np.int32)
+        _count(self.matrix.indices, counts)
+        return counts
+
+
+@dataclass(frozen=True)
+class LabelFeatures:
+    """Columns are the selection's groups, end to end. A cell is one pattern of one column."""
+
+    selection: Selection
+    settings: Settings
+    usage: Array  # (2, terms) each term's total and peak frequency, which formulas may read
+
+    @cached_property
+    def weights(self) -> dict[str, Weights]:
+        groups = self.selection.groups
+        kinds = [kind for kind in groups if len(groups[kind]) or kind == "terms"]
+        return {kind: weigh(self.selection, kind, self.settings) for kind in kinds}
+
+    @property
+    def width(self) -> int:
+        return sum(map(len, self.selection.groups.values()))
+
+    @property
+    def linear(self) -> bool:
+        """Whether every value is a frequency times a factor."""
+        return not any(weights.formula for weights in self.weights.values())
+
+    @cached_property
+    def factors(self) -> Array:
+        """Each cell's factor."""
+        return np.concatenate([weights.factors.ravel() for weights in self.weights.values()])
+
+    @cached_property
+    def first_cells(self) -> Array:
+        """Each column's first cell, which is that of pattern 1."""
+        shapes = np.array([weights.factors.shape for weights in self.weights.values()])
+        return starts_of(np.repeat(shapes[:, 1], shapes[:, 0])).astype(np.int32)
+
+    @cached_property
+    def memberships(self) -> Array:
+        """(3, memberships) the member, termset column and pattern bit of each, by termset."""
+        found, column = [np.empty((3, 0), np.int32)], 0
+        for kind, termsets in self.selection.groups.items():
+            count, size = termsets.members.shape
+            if count and kind != "terms":
+                columns = np.repeat(np.arange(column, column + count), size)
+                bits = np.tile(1 << np.arange(size), count)
+                found.append(np.array([termsets.members.ravel(), columns, bits], np.int32))
+            column += count
+        return np.concatenate(found, axis=1)
+
+    def vectors(self, batch: Batch) -> csr_array:
+        """(documents, width) vectors."""
+        return self.occurrences(Frequencies.of(batch, self.settings))[0]
+
+    def name(self, cell: int, words: Sequence[str] | Mapping[int, str]) -> tuple[str, str]:
+        """A pattern's kind and its words, such as "tennis without court", given each term's."""
+        row = int(np.searchsorted(self.first_cells, cell, "right")) - 1
+        pattern = cell - self.first_cells[row] + 1
+        for kind in _KINDS:
+            if row < len(self.selection.groups[kind]):
+                break
+            row -= len(self.selection.groups[kind])
+        members = [words[term] for term in self.selection.terms_of(kind)[row]]
+        if kind == "bigrams" and pattern & 3 == 3:
+            return "bigram", " ".join(members) if pattern & 4 else " apart from ".join(members)
+        held = " and ".join(word for at, word in enumerate(members) if pattern >> at & 1)
+        lacked = " or ".join(word for at, word in enumerate(members) if not pattern >> at & 1)
+        return _KINDS[kind], f"{held} without {lacked}" if lacked else held
+
+    def occurrences(self, frequencies: Frequencies) -> tuple[csr_array, Array]:
+        """The vectors, and the cell behind each of their entries."""
+        vectors, cells = self._frequencies(frequencies)
+        if not self.factors.all():  # such as a binary termset's, wherever a member is lacking
+            kept = np.flatnonzero(look_up(self.factors != 0, cells))
+            starts, cells = np.searchsorted(kept, vectors.indptr), cells[kept]
+            vectors = sparse_rows(starts, vectors.indices[kept], vectors.data[kept], self.width)
+        first = 0
+        for kind, weights in self.weights.items():
+            if weights.formula:
+                used = np.flatnonzero((cells >= first) & (cells < first + weights.factors.size))
+                vectors.data[used] = weighting.evaluate(
+                    weights.formula, vectors.data[used], cells[used] - first, self._statistics(kind)
+                )
+            first += weights.factors.size
+        vectors.data *= look_up(self.factors, cells)
+        if self.settings.termsets.scaling == "balanced":
+            terms = len(self.selection.groups["terms"])
+            scale_rows(vectors, 1, last=terms)
+            scale_rows(vectors, self.settings.termsets.length, first=terms)
+        return vectors, cells
+
+    def _frequencies(self, frequencies: Frequencies) -> tuple[csr_array, Array]:
+        """Each column's summed member frequencies (eq. 3.5), wherever a member occurs."""
+        matrix, terms = frequencies.matrix, self.selection.groups["terms"].members[:, 0]
+        members, columns, bits = self.memberships
+        listed = np.concatenate([terms, self.selection.groups["bigrams"].members[:, -1]])
+        places = np.full(matrix.shape[1], -1, np.int32)
+        places[listed] = np.arange(len(listed))
+        order = places[members].argsort(kind="stable")
+        postings = starts_of(np.bincount(places[members], minlength=len(listed)))
+        room = frequencies.documents[terms].sum() + frequencies.documents[members].sum() + 1
+        longest = np.diff(matrix.indptr).max(initial=0)
+        starts = np.zeros(matrix.shape[0] + 1, np.int32)
+        found, cells = np.empty(room, np.int32), np.empty(room, np.int32)
+        sums = np.empty(room, np.float32)
+        _expand(
+            matrix.indptr, matrix.indices, matrix.data, places, len(terms), postings,
+            columns[order], bits[order], self.first_cells, np.zeros(self.width, np.int32),
+            np.zeros(self.width, np.float32), np.zeros(longest + 1, np.uint64),
+            starts, found, cells, sums,
+        )  # fmt: skip
+        return sparse_rows(starts, found, sums, self.width), cells[: starts[-1]]
+
+    def _statistics(self, kind: str) -> dict[str, Array]:
+        weights, members = self.weights[kind], self.selection.groups[kind].members
+        assert weights.formula
+        names = weighting.statistics_for(weights.formula.terminals)
+        if not names:
+            return {}
+        totals, peaks = self.usage[0][members].sum(axis=1), self.usage[1][members].max(axis=1)
+        totals, peaks = (np.repeat(each, weights.factors.shape[1]) for each in (totals, peaks))
+        table = self.selection.table(weights.counts.reshape(-1, 2))
+        return weighting.feature_statistics(names, table, totals, peaks, self.usage.shape[1])
+
+
+@kernel
+def _count(members: Array, counts: Array) -> None:
+    for member in members:
+        counts[np.uint32(member)] += 1
+
+
+@kernel
+def _expand(
+    rows: Array,
+    members: Array,
+    frequencies: Array,
+    places: Array,
+    terms: int,
+    postings: Array,
+    termsets: Array,
+    bits: Array,
+    first_cells: Array,
+    patterns: Array,
+    totals: Array,
+    picked: Array,
+    starts: Array,
+    columns: Array,
+    cells: Array,
+    sums: Array,
+) -> None:
+    used, one = np.uint64(0), np.uint64(1)
+    for row in range(len(rows) - 1):
+        count = np.uint64(0)
+        for entry in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
+            place = places[np.uint32(members[entry])]
+            columns[used], cells[used], sums[used] = place, place, frequencies[entry]
+            used += np.uint64(np.uint32(place) < np.uint32(terms))
+            picked[count] = entry
+            count += np.uint64(place >= 0)
+        first = used
+        for at in range(count):
+            entry = picked[at]
+            member = np.uint64(places[np.uint32(members[entry])])
+            for posting in range(np.uint64(postings[member]), np.uint64(postings[member + one])):
+                termset = np.uint32(termsets[posting])
+                columns[used] = termset
+                used += np.uint64(patterns[termset] == 0)
+                patterns[termset] |= bits[posting]
+                totals[termset] += frequencies[entry]
+        for entry in range(first, used):
+            termset = np.uint32(columns[entry])
+            cells[entry], sums[entry] = (
+                first_cells[termset] + patterns[termset] - 1,
+                totals[termset],
+            )
+            patterns[termset], totals[termset] = 0, 0
+        starts[row + 1] = used

@@ -1,0 +1,197 @@
+"""The view of each label's own terms and termsets, with an SVM or with nearest neighbours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from termsets_spark.arrays import Array, Arrays, leaders, load_sparse, require, save_sparse
+from termsets_spark.errors import UserError
+from termsets_spark.labels.candidates import Candidates
+from termsets_spark.labels.space import LabelSpace
+from termsets_spark.learn.data import TrainingData
+from termsets_spark.learn.folds import EVERYTHING, Task
+from termsets_spark.learn.knn import knn_margins
+from termsets_spark.progress import stage
+from termsets_spark.settings.schema import Settings
+from termsets_spark.text.batch import Batch
+from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.views.termsets.features import Frequencies, LabelFeatures
+from termsets_spark.views.termsets.index import ScoringIndex
+from termsets_spark.views.termsets.mining import mine
+from termsets_spark.views.termsets.selection import Selection, load_selections, save_selections
+from termsets_spark.views.view import BASELINE, Contribution, Evidence, Spellings, View
+
+Mined = Iterable[dict[Task, LabelFeatures]]
+
+
+@dataclass(frozen=True)
+class TermsetView(View):
+    """The manual calls it a label's own view."""
+
+    name = "own"
+
+    vocabulary: Vocabulary
+    features: list[LabelFeatures]
+    weights: list[Array]  # one for each column of a label's features, and then the intercept
+
+    @classmethod
+    def wanted(cls, settings: Settings) -> bool:
+        return bool(settings.terms.count) and settings.classifier.kind != "knn"
+
+    @classmethod
+    def fit(cls, data: TrainingData, mined: Mined | None = None) -> tuple[TermsetView, Array]:
+        """`mined` spares the mining, where an earlier fit has done it."""
+        chunks, settings = data.chunks(), data.settings
+        features, weights, margins = [], [], dict[int, list[Array]]()
+        for run in mine(data) if mined is None else mined:
+            usage = next(iter(run.values())).usage
+
+            def fit(job: tuple[Task, Selection], usage: Array = usage) -> tuple[Array, Array]:
+                (label, left_out), selection = job
+                vectorise = LabelFeatures(selection, settings, usage).vectors
+                return chunks.fit(vectorise, range(label, label + 1), left_out, settings.classifier)
+
+            with stage("Fitting each label's view"):
+                done = data.run(fit, [(task, found.selection) for task, found in run.items()])
+                for task, (fitted, scores) in zip(run, done, strict=True):
+                    if task.left_out == EVERYTHING:
+                        features.append(run[task])
+                        weights.append(fitted[:, 0])
+                    margins.setdefault(task.left_out, []).append(scores)
+        return cls(data.vocabulary, features, weights), np.block(list(margins.values()))
+
+    def score(self, batch: Batch, candidates: Candidates) -> Array:
+        if self._index:
+            return self._index.scores(Frequencies.of(batch, self.features[0].settings))
+        return self.by_definition(batch)
+
+    def by_definition(self, batch: Batch) -> Array:
+        """Build each label's vectors, and multiply."""
+        pairs = zip(self.features, self.weights, strict=True)
+        return np.column_stack([label.vectors(batch) @ w[:-1] + w[-1] for label, w in pairs])
+
+    def explain(self, text: Batch, spellings: Spellings, label: int) -> Iterator[Contribution]:
+        features, weights = self.features[label], self.weights[label]
+        vector, cells = features.occurrences(Frequencies.of(text, features.settings))
+        terms = features.selection.terms_of("terms")[:, 0]
+        for cell, value in zip(cells, vector.data * weights[vector.indices], strict=True):
+            words = spellings["terms"] if cell < len(terms) else self.vocabulary.names
+            yield Contribution(*features.name(cell, words), value)
+        yield Contribution(*BASELINE, weights[-1])
+
+    def evidence(self, label: int, top: int) -> Iterator[Evidence]:
+        features = self.features[label]
+        weights = np.repeat(self.weights[label][:-1], np.diff(features.first_cells))
+        return _evidence(features, weights, self.vocabulary, top)
+
+    def save(self) -> Arrays:
+        return _save(self.features) | {"weights": np.concatenate(self.weights)}
+
+    @classmethod
+    def load(
+        cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
+    ) -> TermsetView:
+        features = _load(arrays, settings, vocabulary, len(labels))
+        ends = np.cumsum([label.width + 1 for label in features])
+        require(arrays["weights"].shape == (ends[-1],), "weights")
+        return cls(vocabulary, features, np.split(arrays["weights"], ends[:-1]))
+
+    @cached_property
+    def _index(self) -> ScoringIndex | None:
+        linear = all(label.linear for label in self.features)
+        return ScoringIndex.of(self.features, self.weights) if linear else None
+
+
+@dataclass(frozen=True)
+class NeighbourView(View):
+    """It keeps the training documents, to be compared in each label's features."""
+
+    name = "own"
+
+    vocabulary: Vocabulary
+    features: list[LabelFeatures]
+    documents: Frequencies
+    truth: csr_array  # (documents, labels)
+
+    @classmethod
+    def wanted(cls, settings: Settings) -> bool:
+        return bool(settings.terms.count) and settings.classifier.kind == "knn"
+
+    @classmethod
+    def fit(cls, data: TrainingData, mined: Mined | None = None) -> tuple[NeighbourView, Array]:
+        if not data.budget.holds(data.size):
+            raise UserError("kNN keeps every training document, and they exceed train.memory.")
+        features = [f for run in (mine(data) if mined is None else mined) for f in run.values()]
+        whole = Batch.stack(list(data.chunks()))
+        view = cls(data.vocabulary, features, Frequencies.of(whole, data.settings), whole.labels)
+        return view, np.empty((0, len(features)))
+
+    def score(self, batch: Batch, candidates: Candidates) -> Array:
+        return np.column_stack([self._margins(batch, label) for label in range(len(self.features))])
+
+    def explain(self, text: Batch, spellings: Spellings, label: int) -> Iterator[Contribution]:
+        (margin,) = self._margins(text, label)
+        yield Contribution("neighbours", "votes of the nearest training documents", margin)
+
+    def evidence(self, label: int, top: int) -> Iterator[Evidence]:
+        return _evidence(self.features[label], np.ones(1), self.vocabulary, top)
+
+    def save(self) -> Arrays:
+        documents = save_sparse("frequencies", self.documents.matrix)
+        return _save(self.features) | documents | save_sparse("truth", self.truth)
+
+    @classmethod
+    def load(
+        cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
+    ) -> NeighbourView:
+        count = len(arrays["truth.indptr"]) - 1
+        documents = load_sparse(arrays, "frequencies", (count, _members(settings, vocabulary)))
+        truth = load_sparse(arrays, "truth", (count, len(labels)))
+        features = _load(arrays, settings, vocabulary, len(labels))
+        return cls(vocabulary, features, Frequencies(documents), truth)
+
+    def _margins(self, batch: Batch, label: int) -> Array:
+        features, truth = self.features[label], self.truth[:, [label]].toarray()[:, 0]
+        known, k = features.occurrences(self.documents)[0], features.settings.classifier.neighbours
+        return knn_margins(known, truth, features.vectors(batch), k).astype(np.float32)
+
+
+def _evidence(
+    features: LabelFeatures, weights: Array, vocabulary: Vocabulary, top: int
+) -> Iterator[Evidence]:
+    """The strongest patterns of each kind, and a few terms against, given each cell's weight."""
+    first, all_pulls = 0, features.factors.astype(np.float64) * weights
+    for kind in features.weights:
+        counts = features.selection.groups[kind].patterns.reshape(-1, 2)
+        pulls = all_pulls[first : first + len(counts)]
+        # Evidence for a label must have been seen with it, and more of it counts for more.
+        cells = leaders(pulls * np.log1p(counts[:, 0]), top)
+        if kind == "terms":
+            cells = np.append(cells, leaders(-pulls, max(top // 3, 1)))
+        for cell in cells[np.argsort(-pulls[cells], kind="stable")]:
+            named = features.name(first + cell, vocabulary.names)
+            yield Evidence(*named, float(pulls[cell]), *counts[cell].tolist())
+        first += len(counts)
+
+
+def _save(features: list[LabelFeatures]) -> Arrays:
+    return save_selections([label.selection for label in features]) | {"usage": features[0].usage}
+
+
+def _load(
+    arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: int
+) -> list[LabelFeatures]:
+    terms, usage = len(vocabulary.terms), arrays["usage"]
+    selections = load_selections(arrays, terms, _members(settings, vocabulary))
+    require(usage.shape == (2, terms) and len(selections) == labels, "terms")
+    return [LabelFeatures(selection, settings, usage) for selection in selections]
+
+
+def _members(settings: Settings, vocabulary: Vocabulary) -> int:
+    """How many things can be members of a termset."""
+    return len(vocabulary.terms) + len(vocabulary.bigrams) * bool(settings.termsets.bigrams)

@@ -1,0 +1,151 @@
+"""The view that all labels share: an SVM a label, on tf-idf of stems, bigrams and the like."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from termsets_spark.arrays import (
+    Array,
+    Arrays,
+    best_first,
+    leaders,
+    load_sparse,
+    prefixed,
+    require,
+    save_sparse,
+    sparse_rows,
+    starts_of,
+    under,
+)
+from termsets_spark.labels.candidates import Candidates
+from termsets_spark.labels.space import LabelSpace
+from termsets_spark.learn.data import TrainingData
+from termsets_spark.learn.folds import EVERYTHING
+from termsets_spark.learn.products import Multiplier
+from termsets_spark.learn.weights import Weighting, fit_weightings
+from termsets_spark.progress import stage
+from termsets_spark.settings.schema import Settings
+from termsets_spark.text.batch import Batch
+from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.views.view import BASELINE, Contribution, Evidence, Spellings, View
+
+# Weights below this move a margin by less than the solver's tolerance does.
+_NEGLIGIBLE = 0.01
+
+
+@dataclass(frozen=True)
+class TfidfView(View):
+    """The settings call it `shared`."""
+
+    name = "shared"
+
+    vocabulary: Vocabulary
+    weighting: Weighting
+    weights: dict[str, sparse.csr_array]  # per family: (features, labels), without the tiniest
+    intercepts: Array
+
+    @classmethod
+    def wanted(cls, settings: Settings) -> bool:
+        return bool(settings.shared.lengths)
+
+    @classmethod
+    def fit(cls, data: TrainingData) -> tuple[TfidfView, Array]:
+        weightings, families = fit_weightings(data), data.settings.shared.lengths
+        starts = starts_of(np.array([data.vocabulary.width(family) for family in families]))
+        weights, margins = _fit_every_label(data, weightings, int(starts[-1]))
+        by_family = {name: weights[starts[at] : starts[at + 1]] for at, name in enumerate(families)}
+        intercepts = weights[[-1]].toarray()[0]
+        return cls(data.vocabulary, weightings[EVERYTHING], by_family, intercepts), margins
+
+    def score(self, batch: Batch, candidates: Candidates) -> Array:
+        scores = np.tile(self.intercepts, (len(batch), 1))
+        for family, part in self.weighting.families(batch).items():
+            self._multipliers[family].add(part, scores)
+        return scores
+
+    def explain(self, text: Batch, spellings: Spellings, label: int) -> Iterator[Contribution]:
+        for family, vector in self.weighting.families(text).items():
+            weights = self.weights[family][vector.indices][:, [label]].toarray()[:, 0]
+            kind = "phrase" if family == "bigrams" else "term"
+            for column, value in zip(vector.indices.tolist(), vector.data * weights, strict=True):
+                yield Contribution(kind, spellings[family][column], value)
+        yield Contribution(*BASELINE, self.intercepts[label])
+
+    def evidence(self, label: int, top: int) -> Iterator[Evidence]:
+        for family, kind in (("terms", "term"), ("bigrams", "phrase")):
+            if family in self.weights:
+                weights = self.weights[family][:, [label]].toarray()[:, 0]
+                for at in leaders(weights, top):
+                    yield Evidence(kind, self.vocabulary.name(family, at), float(weights[at]))
+
+    def save(self) -> Arrays:
+        arrays = {"intercepts": self.intercepts}
+        for family, weights in self.weights.items():
+            arrays |= save_sparse(f"{family}.weights", weights)
+            arrays |= prefixed(f"{family}.statistics", self.weighting.statistics[family])
+        return arrays
+
+    @classmethod
+    def load(
+        cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
+    ) -> TfidfView:
+        statistics, weights = {}, {}
+        for family in settings.shared.lengths:
+            width, statistics[family] = (
+                vocabulary.width(family),
+                under(arrays, f"{family}.statistics"),
+            )
+            require(all(a.shape == (width,) for a in statistics[family].values()), "statistics")
+            weights[family] = load_sparse(arrays, f"{family}.weights", (width, len(labels)))
+        require(arrays["intercepts"].shape == (len(labels),), "intercepts")
+        return cls(
+            vocabulary, Weighting(settings.shared, statistics), weights, arrays["intercepts"]
+        )
+
+    @cached_property
+    def _multipliers(self) -> dict[str, Multiplier]:
+        return {family: Multiplier(weights) for family, weights in self.weights.items()}
+
+
+def _fit_every_label(
+    data: TrainingData, weightings: dict[int, Weighting], width: int
+) -> tuple[sparse.csr_array, Array]:
+    """(features + 1, labels) weights and out-of-fold margins. Runs of labels share each pass."""
+    labels, budget, chunks = len(data.labels), data.budget, data.chunks()
+    classifier, most = data.settings.classifier, budget.weights(labels)
+    lanes = budget.lanes(width, data.summary.documents)
+    if len(weightings) == 1:  # give every thread some labels
+        lanes = min(lanes, math.ceil(labels / budget.threads))
+    runs = [range(labels)[first : first + lanes] for first in range(0, labels, lanes)]
+
+    def fit(job: tuple[int, range]) -> Array | sparse.csr_array:
+        left_out, run = job
+        weights, margins = chunks.fit(weightings[left_out].vectors, run, left_out, classifier)
+        return _pruned(weights, most) if left_out == EVERYTHING else margins
+
+    with stage("Fitting the shared view"):
+        jobs = [(left_out, run) for left_out in sorted(weightings) for run in runs]
+        done = list(data.run(fit, jobs))
+    final, *folds = (done[first : first + len(runs)] for first in range(0, len(done), len(runs)))
+    weights = sparse.hstack(final, format="csr")
+    margins = np.block(folds or [[np.empty((0, labels))]])
+    return sparse_rows(weights.indptr, weights.indices, weights.data, labels), margins
+
+
+def _pruned(weights: Array, most: int) -> sparse.csr_array:
+    """Each label's largest weights, and its intercept."""
+    sizes = np.abs(weights)
+    sizes[-1] = np.inf
+    kept = sizes >= _NEGLIGIBLE
+    for label in np.flatnonzero(kept.sum(axis=0) > most) if len(kept) > most else ():
+        kept[:, label] = False
+        kept[best_first(sizes[:, label], most), label] = True
+    rows, labels = np.divmod(np.flatnonzero(kept), kept.shape[1])
+    starts = starts_of(np.bincount(rows, minlength=len(kept)))
+    return sparse_rows(starts, labels, weights[rows, labels], kept.shape[1])
