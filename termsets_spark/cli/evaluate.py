@@ -1,11 +1,12 @@
 """`termsets evaluate`."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
 from termsets_spark.cli import options
-from termsets_spark.cli.running import engine_for, read, read_tokens
+from termsets_spark.cli.running import engine_for, read_for
 from termsets_spark.cli.tables import print_scores
 from termsets_spark.progress import log
 
@@ -27,9 +28,9 @@ def evaluate(
     reading = options.reading_settings(config, overrides)
     from termsets_spark.model import assessment
     from termsets_spark.model.model import load
+    from termsets_spark.text.tokens import tokenise
 
     trained = load(model)
-    reading = options.with_model_labels(reading, trained.settings.corpus)
     if report:
         from termsets_spark.report.evaluation import write_report
         from termsets_spark.report.page import reserve_page
@@ -38,14 +39,15 @@ def evaluate(
         reserve_page(report, corpus, title="Evaluation", force=force)
     with engine_for(master, corpus, light=True) as engine:
         if report:  # it quotes documents, so tokens will not do
-            loaded = read(engine, corpus, reading, "test", labelled=True)
+            loaded = read_for(trained, engine, corpus, reading, labelled=True)
             labels = assessment.judged_labels(trained, loaded.labels)
             reviewed = review(trained, labels, loaded.shards)
             write_report(report, trained, labels, reviewed, corpus)
             log.info("Wrote %s", report)
             summary = reviewed.assessment.summary(labels)
         else:
-            loaded = read_tokens(engine, corpus, reading, "test", trained.settings.text.digits)
+            tokens = partial(tokenise, digits=trained.settings.text.digits)
+            loaded = read_for(trained, engine, corpus, reading, tokens, labelled=True)
             summary = assessment.evaluate(trained, loaded.shards, loaded.labels)
     if loaded.unlabelled:
         log.info("  documents whose labels are unknown, left out: %s", f"{loaded.unlabelled:,}")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from termsets_spark.cli import options
-from termsets_spark.cli.running import engine_for, nearest, read_tokens
+from termsets_spark.cli.running import engine_for, read_training
 from termsets_spark.cli.tables import print_json, print_table
 from termsets_spark.progress import log
 
@@ -28,15 +28,11 @@ def evolve(
     from termsets_spark.storage.places import local_path
 
     out = local_path(out, "The folder of a search")
-    reading, digits = settings.corpus, settings.text.digits
     with engine_for(master, corpus, test) as engine:
         from termsets_spark.evolve import folder, job, report
 
         with folder.claimed(out, [corpus, test] if test else [corpus], force):
-            held_out = None
-            if test:
-                held_out = read_tokens(nearest(engine, test), test, reading, "test", digits)
-            training = read_tokens(engine, corpus, reading, "train", digits)
+            settings, training, held_out = read_training(engine, corpus, test, settings)
             result = job.evolve(engine, training.shards, settings, out, held_out)
     log.info("Saved the model, the result and the report in %s", out)
     if as_json:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from termsets_spark.cli import options
-from termsets_spark.cli.running import engine_for, read_tokens
+from termsets_spark.cli.running import engine_for, read_training
 from termsets_spark.cli.tables import print_table, printable
 from termsets_spark.progress import log
 
@@ -60,10 +60,11 @@ def experiment(
         from termsets_spark.train.job import describe
 
         def read(reading: CorpusSettings, digits: bool) -> Split:
-            training = read_tokens(engine, corpus, reading, "train", digits)
-            split = Split(
-                training.shards, read_tokens(engine, test, reading, "test", digits).shards
-            )
+            text = base.text.model_copy(update={"digits": digits})
+            settings = base.model_copy(update={"corpus": reading, "text": text})
+            _, training, held_out = read_training(engine, corpus, test, settings, test_on=engine)
+            assert held_out
+            split = Split(training.shards, held_out.shards)
             describe(split.train, split.test)
             return split
 

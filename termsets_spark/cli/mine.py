@@ -1,7 +1,7 @@
 """`termsets mine`."""
 
 from termsets_spark.cli import options
-from termsets_spark.cli.running import engine_for, read_tokens
+from termsets_spark.cli.running import engine_for, read_training
 from termsets_spark.progress import log
 
 
@@ -22,7 +22,7 @@ def mine(
         from termsets_spark.train import mine as mining
 
         reserve_table(out, mining.MINED, corpus, force)
-        tokens = read_tokens(engine, corpus, settings.corpus, "train", settings.text.digits)
+        _, tokens, _ = read_training(engine, corpus, None, settings)
         tables = mining.mine(engine, tokens.shards, settings)
         rows = write(LocalShards(lambda: tables, 1), out, mining.MINED)
     log.info("Wrote %s termsets to %s", f"{rows:,}", out)

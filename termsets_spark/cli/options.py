@@ -50,9 +50,6 @@ Force = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
-# What a corpus's labels mean. A model passes these on to the corpora that it is scored on.
-_LABEL_SETTINGS = ("reuters", "mesh", "mesh_tree", "mesh_branch", "mesh_depth")
-
 
 def settings_from(config: str | None, overrides: list[str] | None) -> Settings:
     from termsets_spark.settings.resolve import parse_overrides, resolve
@@ -69,11 +66,3 @@ def reading_settings(config: str | None, overrides: list[str] | None) -> CorpusS
                 f"--set {override} has no effect on a trained model; only corpus.* has."
             )
     return settings.corpus
-
-
-def with_model_labels(
-    reading: CorpusSettings, trained: CorpusSettings, *only: str
-) -> CorpusSettings:
-    """Read labels as the training corpus's were read, unless told otherwise."""
-    unset = set(only or _LABEL_SETTINGS) - reading.model_fields_set
-    return reading.model_copy(update={name: getattr(trained, name) for name in unset})

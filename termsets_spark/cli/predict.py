@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from termsets_spark.cli import options
-from termsets_spark.cli.running import engine_for, read
+from termsets_spark.cli.running import engine_for, read_for
 from termsets_spark.progress import log
 
 
@@ -35,8 +35,7 @@ def predict(
     check_choice(threshold, top_k)
     trained = load(model)
     reserve_table(out, PREDICTIONS, corpus, force)
-    reading = options.with_model_labels(reading, trained.settings.corpus, "reuters")
     with engine_for(master, corpus, light=True) as engine:
         label = partial(predict_records, trained, threshold=threshold, top_k=top_k)
-        rows = write(read(engine, corpus, reading, "test", label).shards, out, PREDICTIONS)
+        rows = write(read_for(trained, engine, corpus, reading, label).shards, out, PREDICTIONS)
     log.info("Wrote %s rows to %s", f"{rows:,}", out)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from termsets_spark.errors import UserError
 from termsets_spark.machine import submitted
@@ -13,12 +13,17 @@ from termsets_spark.progress import log, stage
 
 if TYPE_CHECKING:
     from termsets_spark.corpus.load import Loaded
+    from termsets_spark.corpus.record import Half
     from termsets_spark.engine import Engine
+    from termsets_spark.model.model import Model
     from termsets_spark.settings.corpus import CorpusSettings
+    from termsets_spark.settings.schema import Settings
     from termsets_spark.text.tokens import Tokens
 
 # Below this much text, reading and scoring are over before a JVM would have paid for itself.
 SMALL = 512 << 20
+# The settings that say what a corpus's labels mean, whichever files it has.
+_MEANING = ("reuters", "mesh", "mesh_tree", "mesh_branch", "mesh_depth", "blank_labels")
 
 
 def engine_for(
@@ -37,30 +42,23 @@ def engine_for(
     return spark_engine(master)
 
 
-def nearest(engine: Engine, source: str) -> Engine:
-    """The engine, or this process for a corpus that is not worth sending anywhere."""
-    from termsets_spark.corpus.load import size
-    from termsets_spark.engine import LocalEngine
-
-    return LocalEngine() if size(source) < SMALL // 8 else engine
-
-
 def read(
     engine: Engine,
     source: str,
     settings: CorpusSettings,
-    half: Literal["train", "test"] | None,
+    half: Half | None,
     transform: Callable[[Any], Any] | None = None,
     labelled: bool = False,
+    like: CorpusSettings | None = None,
 ) -> Loaded[Any]:
-    """Load a corpus, and say what was left out of it."""
+    """Load a corpus, and say how it was read and what was left out of it."""
     from termsets_spark.corpus.load import has_halves, identity, load
 
     part = f" (its {half} half)" if half and has_halves(source, settings) else ""
     with stage(f"Reading {source}{part}"):
-        loaded = load(engine, source, settings, half, transform or identity, labelled)
-    for reason, count in loaded.skipped.items():
-        log.info("  %s: %s", reason, f"{count:,}")
+        loaded = load(engine, source, settings, half, transform or identity, labelled, like)
+    for line in (*loaded.summary, *(f"{why}: {count:,}" for why, count in loaded.skipped.items())):
+        log.info("  %s", line)
     if loaded.rejects:
         log.warning("Bad records were written to %s", loaded.rejects)
     if labelled and loaded.unlabelled == loaded.documents:
@@ -68,14 +66,41 @@ def read(
     return loaded
 
 
-def read_tokens(
+def read_training(
+    engine: Engine, corpus: str, test: str | None, settings: Settings, test_on: Engine | None = None
+) -> tuple[Settings, Loaded[Tokens], Loaded[Tokens] | None]:
+    """The settings with the corpus's reading, its tokens, and a test corpus's, read alike."""
+    from termsets_spark.corpus.load import size, training_reading
+    from termsets_spark.engine import LocalEngine
+    from termsets_spark.text.tokens import tokenise
+
+    given, tokens = settings.corpus, partial(tokenise, digits=settings.text.digits)
+    held_out = None
+    if (
+        test is not None
+    ):  # A small one is read here, and its mistakes found, before Spark is even up.
+        test_on = test_on or (LocalEngine() if size(test) < SMALL // 8 else engine)
+        held_out = read(test_on, test, given, "test", tokens, True, training_reading(corpus, given))
+    training = read(engine, corpus, given, "train", tokens, labelled=True)
+    if test and held_out:
+        held_out = held_out.labelled_as(training.labels, test)
+    return settings.model_copy(update={"corpus": training.reading}), training, held_out
+
+
+def read_for(
+    model: Model,
     engine: Engine,
     source: str,
     settings: CorpusSettings,
-    half: Literal["train", "test"],
-    digits: bool,
-) -> Loaded[Tokens]:
-    """Load a labelled corpus as tokens."""
-    from termsets_spark.text.tokens import tokenise
-
-    return read(engine, source, settings, half, partial(tokenise, digits=digits), labelled=True)
+    transform: Callable[[Any], Any] | None = None,
+    labelled: bool = False,
+) -> Loaded[Any]:
+    """Load a corpus as the model's training corpus was read, unless the settings say otherwise."""
+    trained = model.settings.corpus
+    inherited = {name: getattr(trained, name) for name in (_MEANING if labelled else ["reuters"])}
+    if all(label.isdecimal() for label in model.labels):
+        inherited["class_names"] = False
+    unset = {name: inherited[name] for name in inherited.keys() - settings.model_fields_set}
+    settings = settings.model_copy(update=unset)
+    loaded = read(engine, source, settings, "test", transform, labelled, like=trained)
+    return loaded.labelled_as(model.labels, source) if labelled else loaded

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from termsets_spark.cli import options
-from termsets_spark.cli.running import engine_for, nearest, read_tokens
+from termsets_spark.cli.running import engine_for, read_training
 from termsets_spark.cli.tables import print_scores
 from termsets_spark.progress import log, stage
 
@@ -19,7 +19,6 @@ def train(
 ) -> None:
     """Train a model, and score it if there is a test corpus."""
     settings = options.settings_from(config, overrides)
-    reading, digits = settings.corpus, settings.text.digits
     with engine_for(master, corpus, test) as engine:
         from termsets_spark.arrays import warm_up
         from termsets_spark.model.assessment import evaluate
@@ -30,10 +29,7 @@ def train(
         warm_up()
         if settings.text.stemmer == "nltk":  # slow to import, and the JVM is still starting
             import_module("nltk.stem")
-        held_out = None
-        if test:  # a small one is read, and its mistakes found, before Spark is even up
-            held_out = read_tokens(nearest(engine, test), test, reading, "test", digits)
-        training = read_tokens(engine, corpus, reading, "train", digits)
+        settings, training, held_out = read_training(engine, corpus, test, settings)
         trained = job.train(
             engine, training.shards, settings, held_out.shards if held_out else None
         )

@@ -3,14 +3,17 @@
 import re
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import unquote
 
 from termsets_spark.corpus.record import Half
 from termsets_spark.corpus.streams import COMPRESSED_SUFFIX
 
 # How a file that is one document holds its title: not at all, in line 1, or as a Subject header.
-Style = Literal["plain", "titled", "news"]
+# In Annif's style it has no title, and its labels are in a file beside it.
+Style = Literal["plain", "titled", "news", "annif"]
 
 _PACKED = re.compile(r"\.(gz|bz2|xz|zip|tgz|tbz2?|txz|parquet|pq|xlsx)$", re.IGNORECASE)
+_SPARK_PART = re.compile(r"part-\d{5}-.*[-.]c\d{3}\.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +32,7 @@ class File:
     half: Half | None = None
     style: Style | None = None  # None for a file of many records.
     label: str | None = None
+    label_file: "File | None" = None
     omitted: str | None = None  # Why it is not to be read.
 
     def __str__(self) -> str:
@@ -43,6 +47,19 @@ class File:
         """The suffix that names the format: `csv` for `A.CSV.gz`."""
         _, dot, suffix = COMPRESSED_SUFFIX.sub("", self.base_name).rpartition(".")
         return suffix.lower() if dot else ""
+
+    @property
+    def from_spark(self) -> bool:
+        """Whether it is named as Spark names the parts that it writes."""
+        return bool(_SPARK_PART.match(self.base_name))
+
+    @property
+    def partitions(self) -> dict[str, str]:
+        """The columns that Spark and Hive write as folders, such as `label=home/`."""
+        return {
+            unquote(name): unquote(value.removeprefix("__HIVE_DEFAULT_PARTITION__"))
+            for name, value in re.findall(r"(?:^|(?<=/))([^/=]+)=([^/]*)/", self.name)
+        }
 
 
 def text_size(name: str, size: int) -> int:

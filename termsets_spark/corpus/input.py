@@ -3,11 +3,12 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import webencodings
 
@@ -21,6 +22,21 @@ from termsets_spark.settings.corpus import CorpusSettings
 UNDECODED = re.compile("[\ud800-\udfff]")
 NAME_ENCODING = "Name the file's encoding, such as corpus.encoding=cp1252."
 _NOT_TEXT = "this is not text, or is unmarked UTF-16, which needs corpus.encoding=utf-16-le."
+
+
+def too_long(settings: CorpusSettings) -> str:
+    limit = settings.max_record_mb
+    return f"a record is longer than {limit} MB. If that is right, raise corpus.max_record_mb."
+
+
+def advice(**settings: object) -> str:
+    """Settings as options that can be pasted into a shell."""
+
+    def value(given: object) -> str:
+        text = str(given).lower() if isinstance(given, bool) else str(given)
+        return '"\'"' if text == "'" else shlex.quote(text) if text else '""'
+
+    return " ".join(f"--set corpus.{name}={value(given)}" for name, given in settings.items())
 
 
 @dataclass(frozen=True)
@@ -43,17 +59,21 @@ class Input:
     half: Half | None = None
     labelled: bool = False
     span: Span | None = None
+    # The reading of the whole corpus, or of the model's. It holds wherever it fits this file.
+    like: CorpusSettings = field(default_factory=CorpusSettings)
+    label_lines: Sequence[str] | None = None  # Those of `file.label_file`.
 
     def error(self, message: str, line: int | None = None) -> UserError:
         """A message that starts by saying where."""
         return UserError(f"{self.file}{f', line {line}' if line else ''}: {message}")
 
+    def setting(self, name: str) -> Any:
+        """A setting as the user gave it, or else as the corpus's reading has it."""
+        given = getattr(self.settings, name)
+        return getattr(self.like, name) if given is None else given
+
     def too_long(self, line: int) -> UserError:
-        limit = self.settings.max_record_mb
-        return self.error(
-            f"a record is longer than {limit} MB. If that is right, raise corpus.max_record_mb.",
-            line,
-        )
+        return self.error(too_long(self.settings), line)
 
     def whole(self) -> "Input":
         return replace(self, span=None)
@@ -97,7 +117,7 @@ class Input:
                     raise self.error(f"this is in another encoding. {NAME_ENCODING}", number)
                 if number == 1 and line.count("\0") > 1:
                     raise self.error(_NOT_TEXT)
-                yield number, line + "\n"
+                yield number, line.lstrip("\ufeff") + "\n"  # Joined files keep their marks.
 
     def filled_lines(self) -> Iterator[tuple[int, str]]:
         """The numbered lines that are not blank."""

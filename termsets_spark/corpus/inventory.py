@@ -2,43 +2,47 @@
 
 from __future__ import annotations
 
+import json
+import operator
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from termsets_spark.corpus.input import advice
 from termsets_spark.corpus.listing import name_order
 from termsets_spark.corpus.record import RepeatPolicy
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
 
-
-class Entry(NamedTuple):
-    """An inventory's row. Those whose kind is a `RepeatPolicy` are the documents, in order."""
-
-    file: str
-    number: int
-    line: int
-    kind: RepeatPolicy | Literal["deletion", "omitted", "bad"]
-    key: str | None = None
-    version: int = 0
-    digest: int = 0
-    labels: list[str] | None = None
-    reason: str | None = None
-    raw: str | None = None
-
-
 _TEXT, _COUNT = pa.string(), pa.int64()
-_TYPES = _TEXT, _COUNT, _COUNT, _TEXT, _TEXT, _COUNT, _COUNT, pa.list_(_TEXT), _TEXT, _TEXT
-INVENTORY = pa.schema(zip(Entry._fields, _TYPES, strict=True))
+INVENTORY = pa.schema(
+    {
+        "file": _TEXT,
+        "number": _COUNT,  # Of the record in its file.
+        "line": _COUNT,
+        # For the batch's documents, in order, a `RepeatPolicy`. Otherwise "deletion", "omitted",
+        # "bad", "reading" or "label ids".
+        "kind": _TEXT,
+        "key": _TEXT,  # Rows with the same key are about the same document.
+        "version": _COUNT,
+        "digest": _COUNT,
+        "labels": pa.list_(_TEXT),
+        "reason": _TEXT,  # Why it is skipped.
+        # A bad record, an omitted heading, JSON for a note, or a glimpse of the first document.
+        "raw": _TEXT,
+    }
+)
 REJECTS = pa.schema([INVENTORY.field(name) for name in ("file", "line", "reason", "raw")])
+_NOTE = ["file", "number", "kind", "raw"]
 
 Row = dict[str, Any]
+Order = tuple[tuple[str, str], int]
 
 
 @dataclass
@@ -49,24 +53,31 @@ class Resolution:
     unlabelled: int = 0
     labels: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
+    headings: Counter[str] = field(default_factory=Counter)  # Those that were omitted.
     rejects: list[Row] = field(default_factory=list)
+    notes: list[Row] = field(default_factory=list)  # Readings, and glimpses of documents.
+    edits: list[tuple[Row, Row]] = field(default_factory=list)  # Texts, and what replaced them.
     dropped: dict[str, list[int]] = field(default_factory=dict)
     relabelled: dict[str, list[tuple[int, list[str]]]] = field(default_factory=dict)
+    names: dict[tuple[str, str], Order] = field(default_factory=dict)  # Last use of (name, id).
 
     def __add__(self, other: Resolution) -> Resolution:
-        return Resolution(
-            self.documents + other.documents,
-            self.unlabelled + other.unlabelled,
-            self.labels + other.labels,
-            self.skipped + other.skipped,
-            self.rejects + other.rejects,
-            _joined(self.dropped, other.dropped),
-            _joined(self.relabelled, other.relabelled),
-        )
+        def added(name: str, a: Any, b: Any) -> Any:
+            if type(a) is not dict:
+                return a + b
+            both = max if name == "names" else operator.add
+            return a | b | {key: both(a[key], b[key]) for key in a.keys() & b.keys()}
+
+        return Resolution(*(added(name, a, getattr(other, name)) for name, a in vars(self).items()))
 
 
-def _joined(a: dict[str, list[Any]], b: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    return {name: a.get(name, []) + b.get(name, []) for name in a.keys() | b.keys()}
+def order(row: Row) -> Order:
+    """A row's place in the corpus."""
+    return name_order(row["file"]), row["number"]
+
+
+def is_document(inventory: pa.Table) -> np.ndarray:
+    return pc.is_in(inventory["kind"], pa.array(get_args(RepeatPolicy))).to_numpy()
 
 
 def batch_name(inventory: pa.Table) -> str:
@@ -76,8 +87,8 @@ def batch_name(inventory: pa.Table) -> str:
 
 def with_positions(inventory: pa.Table) -> pa.Table:
     """Add each document's `batch` and its `row` there, so that it can be found after a shuffle."""
-    is_document = pc.is_in(inventory["kind"], pa.array(get_args(RepeatPolicy))).to_numpy()
-    rows = pa.array(np.cumsum(is_document) - 1, mask=~is_document)
+    documents = is_document(inventory)
+    rows = pa.array(np.cumsum(documents) - 1, mask=~documents)
     names = pa.repeat(batch_name(inventory), len(inventory))
     return inventory.append_column("batch", names).append_column("row", rows)
 
@@ -98,26 +109,38 @@ def resolve_ids(inventories: Iterable[pa.Table], settings: CorpusSettings) -> Re
     repeated = frequencies.field("values").filter(pc.greater(frequencies.field("counts"), 1))
     is_repeated = pc.is_in(inventory["key"], repeated)
     labels = inventory["labels"].filter(pc.and_not(inventory["row"].is_valid(), is_repeated))
+    noted = inventory.filter(inventory["raw"].is_valid())
+
+    def of_kind(*kinds: str) -> pa.Table:
+        return noted.filter(pc.is_in(noted["kind"], pa.array(kinds)))
+
     resolution = Resolution(
         documents=len(labels),
         unlabelled=labels.null_count,
-        labels=_counts(pc.list_flatten(labels)),
+        labels=label_counts(labels),
         skipped=_counts(inventory["reason"].drop_null()),
-        rejects=inventory.filter(pc.equal(inventory["kind"], "bad"))
-        .select(REJECTS.names)
-        .to_pylist(),
+        headings=_counts(of_kind("omitted")["raw"]),
+        rejects=of_kind("bad").select(REJECTS.names).to_pylist(),
+        notes=of_kind("reading", *get_args(RepeatPolicy)).select(_NOTE).to_pylist(),
     )
+    for note in sorted(of_kind("label ids").select(_NOTE).to_pylist(), key=order):
+        pairs, file = json.loads(note["raw"]).items(), name_order(note["file"])
+        resolution.names |= {pair: (file, at) for at, pair in enumerate(pairs)}
     occurrences = defaultdict(list)
     for row in inventory.filter(is_repeated).to_pylist():
         occurrences[row["key"]].append(row)
     for rows in occurrences.values():
-        rows.sort(key=lambda row: (name_order(row["file"]), row["number"]))
-        _keep_one(rows, resolution, settings)
+        _keep_one(sorted(rows, key=order), resolution, settings)
     return resolution
 
 
+def label_counts(labels: pa.Array | pa.ChunkedArray) -> Counter[str]:
+    return _counts(pc.list_flatten(labels))
+
+
 def _counts(values: pa.ChunkedArray) -> Counter[str]:
-    return Counter({row["values"]: row["counts"] for row in pc.value_counts(values).to_pylist()})
+    counted = pc.value_counts(values)
+    return Counter(dict(zip(*(column.to_pylist() for column in counted.flatten()), strict=True)))
 
 
 def _keep_one(rows: list[Row], resolution: Resolution, settings: CorpusSettings) -> None:
@@ -127,48 +150,68 @@ def _keep_one(rows: list[Row], resolution: Resolution, settings: CorpusSettings)
         resolution.dropped.setdefault(row["batch"], []).append(row["row"])
         resolution.skipped[reason] += 1
 
-    kept = None
+    versions: dict[int, Row] = {}  # Only citations have more than one.
     for row in rows:
+        version = row["version"]
         if row["kind"] == "deletion":
-            if kept:
-                drop(kept, "deleted")
-            kept = None
-        elif kept is None:
-            kept = row
-        elif row["kind"] == "copy":
+            for each in [v for v in versions if version in (0, v) or not v]:
+                drop(versions.pop(each), "deleted")
+            continue
+        if versions and not (version and min(versions)):  # Not both citations.
+            version = max(versions)
+        kept = versions.setdefault(version, row)
+        if kept is row:
+            continue
+        if row["kind"] == "copy":
             drop(row, "copy under another label")
             if row["labels"]:
                 kept["labels"] = sorted({*kept["labels"], *row["labels"]})
                 change = kept["row"], kept["labels"]
                 resolution.relabelled.setdefault(kept["batch"], []).append(change)
-        elif row["kind"] == kept["kind"] == "citation":
-            older, kept = (row, kept) if row["version"] < kept["version"] else (kept, row)
-            drop(older, "replaced")
-        elif (row["digest"], row["labels"]) == (kept["digest"], kept["labels"]):
+            continue
+        citations = row["kind"] == kept["kind"] == "citation"
+        if not citations and (row["digest"], row["labels"]) == (kept["digest"], kept["labels"]):
             drop(row, "duplicate")
-        elif settings.later_wins and row["file"] != kept["file"]:
+        elif citations or (settings.later_wins and row["file"] != kept["file"]):
             drop(kept, "replaced")
-            kept = row
+            versions[version] = row
+            if not citations and row["digest"] != kept["digest"]:
+                resolution.edits.append((_position(kept), _position(row)))
         else:
             resolution.rejects.append(_conflict(kept, row, settings))
             drop(row, "conflicting id")
-    if kept:
+    if versions:
+        *older, kept = (versions[version] for version in sorted(versions))
+        for row in older:
+            drop(row, "replaced")
         resolution.documents += 1
         resolution.unlabelled += kept["labels"] is None
         resolution.labels.update(kept["labels"] or ())
+
+
+def _position(row: Row) -> Row:
+    return {name: row[name] for name in ("file", "number", "line", "key", "batch", "row")}
 
 
 def _conflict(first: Row, second: Row, settings: CorpusSettings) -> Row:
     """The reject for a record whose id is taken, if records may be rejected."""
     clash = f"the id {second['key']!r} has other content in {first['file']}, line {first['line']}."
     if not settings.skip_bad:
-        raise UserError(
-            f"{second['file']}, line {second['line']}: {clash} Use corpus.later_wins=true to let "
-            'a later file replace records, corpus.id_column="" to ignore the ids, or '
-            "corpus.skip_bad=true to keep the first."
-        )
+        raise id_clash(first, second, clash)
     return {
-        **{name: second[name] for name in REJECTS.names},
+        "file": second["file"],
+        "line": second["line"],
         "reason": "conflicting id",
         "raw": clash,
     }
+
+
+def id_clash(first: Row, second: Row, clash: str) -> UserError:
+    """A message with the setting for each thing that a repeated id could mean."""
+    other = f"If the later record replaces the earlier, use {advice(later_wins=True)}"
+    if first["file"] == second["file"]:
+        other = f"To keep the first and set the others aside, use {advice(skip_bad=True)}"
+    return UserError(
+        f"{second['file']}, line {second['line']}: {clash}\n"
+        f"If they are different documents, ignore the ids with {advice(id_column='')}\n{other}"
+    )

@@ -16,10 +16,12 @@ SAMPLE = 8
 
 _TRAIN, _TEST, _VALID = (
     re.compile(rf"(?<![a-z])({words})(set|data)?(?![a-z])", re.IGNORECASE)
-    for words in ("train|training", "test|testing", "valid|validation|val|dev")
+    for words in ("train|training", "test|testing", "valid|validate|validation|val|dev")
 )
 _NOTES = re.compile(
-    r"(readme[\w-]*|licen[cs]e|copying)(\.(txt|md|rst))?|_SUCCESS|.*\.(md5|sha256)", re.IGNORECASE
+    r"(readme[\w-]*|licen[cs]e|copying)(\.(txt|md|rst))?|.*\.(md5|sha256)|dataset_infos?\.json"
+    r"|_(SUCCESS|(committed|started)_\w+|(common_)?metadata)",  # Spark's markers
+    re.IGNORECASE,
 )
 _STYLES: dict[Style, re.Pattern[str]] = {
     "news": re.compile(r"/(alt|comp|misc|rec|sci|soc|talk)\.[a-z.-]+/\d+$"),
@@ -34,6 +36,8 @@ Paths = dict[str, list[str]]
 def arrange(files: list[File], settings: CorpusSettings) -> list[File]:
     """Fill in what the layout says about each file."""
     content = [file for file in files if not _NOTES.fullmatch(file.base_name)]
+    if paired := _with_label_files(content, settings):
+        return _as_documents(paired)
     if not _hold_records(content, settings):
         return _as_documents(files)
     paths = {file.name: file.name.split("/") for file in content}
@@ -46,6 +50,21 @@ def arrange(files: list[File], settings: CorpusSettings) -> list[File]:
         else replace(file, omitted=NOT_CORPUS)
         for file in files
     ]
+
+
+def _with_label_files(files: list[File], settings: CorpusSettings) -> list[File]:
+    """The documents of an Annif corpus, where `1.tsv` or `1.key` has the labels of `1.txt`."""
+    beside = {file.name[:-4]: file for file in files if file.name.endswith((".tsv", ".key"))}
+    texts = [file for file in files if file.name.endswith(".txt")] if beside else []
+    paired = [beside[file.name[:-4]] for file in texts if file.name[:-4] in beside]
+    if settings.format not in (None, "documents") or 2 * len(paired) <= len(beside):
+        return []
+    for file, raw in open_each([file for file in paired if file.size][:1], settings):
+        with reading(str(file)):
+            head = next(Input(file, raw, settings).chunks()).lstrip()
+        if file.suffix == "tsv" and head[:1] not in "<":
+            return []
+    return [replace(f, style="annif", label_file=beside.get(f.name[:-4])) for f in texts]
 
 
 def _folders(paths: Paths) -> set[str]:
@@ -99,13 +118,14 @@ def _as_documents(files: list[File]) -> list[File]:
         paths = _below_top(paths)
     else:
         halves = {}
-    labelled = len(_folders(paths)) > 1 and _mostly_in_folders(paths)
+    annif = any(file.style for file in files)
+    labelled = not annif and len(_folders(paths)) > 1 and _mostly_in_folders(paths)
     documents = {
         name
         for name, path in paths.items()
         if len(path) > 1 or not (labelled or _NOTES.fullmatch(path[-1]))
     }
-    style = _style([file for file in files if file.name in documents])
+    style = "annif" if annif else _style([file for file in files if file.name in documents])
 
     def place(file: File) -> File:
         if file.name not in documents:

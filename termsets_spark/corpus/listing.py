@@ -1,9 +1,11 @@
 """Step 1: list a corpus's files."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 
-from termsets_spark.corpus.archives import is_archive, members
+from termsets_spark.corpus.archives import is_archive, members, open_each
 from termsets_spark.corpus.file import File
 from termsets_spark.corpus.layout import arrange
 from termsets_spark.corpus.record import Half
@@ -14,8 +16,12 @@ from termsets_spark.storage.parts import committed
 from termsets_spark.storage.places import absolute, find, reading
 
 # What operating systems, editors and unfinished jobs leave lying about.
-_HIDDEN = re.compile(r"(^|/)(\.|~\$|(__MACOSX|_temporary)/|(Thumbs\.db|desktop\.ini)$)")
+_HIDDEN = re.compile(
+    r"(^|/)(\.|~\$|(__MACOSX|_temporary|_spark_metadata)/|(Thumbs\.db|desktop\.ini)$)"
+)
 _ARCHIVE = re.compile(r"\.(zip|tgz|tbz2?|txz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
+# These tables keep files that no longer count, which only their logs tell apart.
+_TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
 _NUMBER = re.compile(r"[0-9]+")
 
 
@@ -47,7 +53,12 @@ def stored_files(source: str, settings: CorpusSettings) -> list[File]:
 def list_files(source: str, settings: CorpusSettings, half: Half | None = None) -> list[File]:
     """The files of a corpus, or of one of its halves, each with what the layout says about it."""
     visible, hidden, named = [], [], absolute(source)
-    for file in stored_files(source, settings):
+    for file in _less_overwritten(stored_files(source, settings), settings):
+        if _TABLE_LOG.search(file.name):
+            raise UserError(
+                f"{source} is a Delta, Iceberg or Hudi table (it has {file.name}), whose files "
+                "include deleted rows. Load it in Spark and save it as plain Parquet."
+            )
         if file.omitted:
             hidden.append(file)
         elif _HIDDEN.search(file.name) and (file.member or file.place != named):
@@ -68,6 +79,17 @@ def list_files(source: str, settings: CorpusSettings, half: Half | None = None) 
         for file in files
         if file.half in (half, None)
     ]
+
+
+def _less_overwritten(files: list[File], settings: CorpusSettings) -> list[File]:
+    """Omit the parts that a Databricks `_committed_*` marker lists as removed."""
+    markers = [file for file in files if re.fullmatch(r"_committed_\w+", file.base_name)]
+    removed: set[str] = set()
+    for marker, raw in open_each(markers, settings):
+        folder = marker.name.removesuffix(marker.base_name)
+        with suppress(ValueError, LookupError, TypeError):
+            removed.update(folder + name for name in json.load(raw())["removed"])
+    return [replace(f, omitted="overwritten file") if f.name in removed else f for f in files]
 
 
 def chosen_half(settings: CorpusSettings, half: Half | None) -> Half | None:

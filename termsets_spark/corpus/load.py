@@ -1,4 +1,4 @@
-"""A corpus in one call: list its files, plan parts, read them, and resolve."""
+"""A corpus in one call: list its files, decide their reading, plan parts, read and resolve."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,16 +8,17 @@ import pyarrow as pa
 
 from termsets_spark.corpus.file import text_size
 from termsets_spark.corpus.listing import list_files
+from termsets_spark.corpus.options import ReadOptions
 from termsets_spark.corpus.parts import PART_BYTES, plan_parts
-from termsets_spark.corpus.read import BATCH_BYTES, ReadOptions, read_part
-from termsets_spark.corpus.record import Half
+from termsets_spark.corpus.read import read_part
+from termsets_spark.corpus.record import BATCH_BYTES, Half
 from termsets_spark.corpus.resolve import Loaded, reserve_rejects, resolve
 from termsets_spark.engine import Engine
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
 from termsets_spark.storage.places import find, reading
 
-__all__ = ["Loaded", "has_halves", "identity", "load", "size"]
+__all__ = ["Loaded", "has_halves", "identity", "load", "size", "training_reading"]
 
 T = TypeVar("T")
 
@@ -37,19 +38,22 @@ def load(
     half: Half | None = None,
     transform: Callable[[pa.Table], T] = identity,
     labelled: bool = False,
+    like: CorpusSettings | None = None,
 ) -> Loaded[T]:
     """Read a file, folder, archive or glob, and cache what `transform` makes of each batch.
 
     `transform` gives a table or a frozen dataclass, with `take(rows)`. If `labelled`, its `labels`
     must be the records' own, since they may be merged or cut afterwards. If not, they may be
-    predictions, and are left alone.
+    predictions, and are left alone. `like` is the reading of a training corpus, to be followed
+    wherever it fits and `settings` do not say otherwise.
     """
-    options = ReadOptions.of(settings, half, labelled)
+    files = list_files(source, settings, half)
+    options = ReadOptions.of(files, settings, half, labelled, like)
     if "test" in (half, options.half):
         settings = _for_test_data(settings)
     if settings.skip_bad:
         reserve_rejects(settings, source)
-    parts = plan_parts(engine, list_files(source, settings, half), settings)
+    parts = plan_parts(engine, files, settings)
     sizes = [part.size for part in parts]
     batches = engine.shards(parts).flat_map(partial(read_part, options=options))
     uneven = max(sizes) > 2 * BATCH_BYTES and max(sizes) > 1.5 * sum(sizes) / engine.cores
@@ -67,6 +71,11 @@ def load(
         reasons = "".join(f"; {reason}: {count:,}" for reason, count in loaded.skipped.items())
         raise UserError(f"{source} holds no documents{reasons}.")
     return loaded
+
+
+def training_reading(source: str, settings: CorpusSettings) -> CorpusSettings:
+    """The reading that `load` will give a training corpus, for a test corpus to share."""
+    return ReadOptions.for_training(list_files(source, settings, "train"), settings).like
 
 
 def _for_test_data(settings: CorpusSettings) -> CorpusSettings:

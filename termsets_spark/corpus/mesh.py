@@ -1,26 +1,53 @@
 """Rolling MeSH headings up to a branch and depth of their tree."""
 
-from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 
 from termsets_spark.corpus.archives import open_each
+from termsets_spark.corpus.clean import clean_text
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.listing import stored_files
+from termsets_spark.corpus.record import Found, LabelIds, Omitted, Record
 from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
 from termsets_spark.storage.places import reading
 
+MISSING = "heading that the MeSH tree lacks"
+# These headings are in no year's tree.
+_NO_NUMBER = ("Male", "Female")
 
-def read_tree(settings: CorpusSettings) -> dict[str, frozenset[str]] | None:
-    """Each heading, in lower case, with the labels that it becomes, such as "C04 Neoplasms"."""
+Tree = Mapping[str, frozenset[str]]
+
+
+def rolled_up(found: Iterable[Found], tree: Tree) -> Iterator[Found]:
+    """Records with the tree's labels, each after an `Omitted` for any heading that the tree lacks.
+
+    Such a heading may be in the branch, so a record that is left with no label is no negative.
+    """
+    for item in found:
+        if isinstance(item, Record) and item.labels is not None:
+            names = [name for label in item.labels if (name := clean_text(label).strip())]
+            missing = [name for name in names if name.casefold() not in tree]
+            yield from (Omitted(item.line, MISSING, name) for name in missing)
+            labels = [label for name in names for label in tree.get(name.casefold(), ())]
+            yield item._replace(labels=labels if labels or not missing else None)
+        elif not isinstance(item, LabelIds):
+            yield item
+
+
+def read_tree(settings: CorpusSettings) -> Tree | None:
+    """Each heading, in lower case, with the labels that it becomes, such as "C04 Neoplasms".
+
+    A heading of another branch has none.
+    """
     if settings.mesh_tree is None:
         return None
     headings = _headings(settings.mesh_tree)
-    labels = defaultdict(set)
+    labels = {heading.casefold(): set[str]() for heading in (*_NO_NUMBER, *headings.values())}
     for number, heading in headings.items():
         if number.startswith(settings.mesh_branch):
             ancestor = ".".join(number.split(".")[: settings.mesh_depth])
             labels[heading.casefold()].add(f"{ancestor} {headings.get(ancestor, '')}".strip())
-    if not labels:
+    if not any(labels.values()):
         raise UserError(
             f"No tree number in {settings.mesh_tree} starts with {settings.mesh_branch!r}. "
             "Check corpus.mesh_branch."

@@ -1,4 +1,4 @@
-"""Step 2: plan the work, as small descriptions of about equal amounts of reading."""
+"""Step 3: plan the work, as small descriptions of about equal amounts of reading."""
 
 import math
 import operator
@@ -75,9 +75,9 @@ def _spans(engine: Engine, file: File, pieces: int, settings: CorpusSettings) ->
             source = Input(file, raw, settings)
             match None if is_compressed(raw()) else find_format(source):
                 case "parquet":
-                    from termsets_spark.corpus.formats.parquet import row_cuts
+                    from termsets_spark.corpus.formats.parquet_rows import ParquetRows
 
-                    return [Span(a, b, a, a) for a, b in pairwise(row_cuts(source, pieces))]
+                    return [Span(a, b, a, a) for a, b in pairwise(ParquetRows(source).cuts(pieces))]
                 case "jsonl" if settings.encoding in (None, "utf-8") and 0 not in raw().read(8):
                     return _line_spans(engine, source, pieces)
     return []

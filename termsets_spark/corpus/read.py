@@ -1,155 +1,156 @@
-"""Step 3: read a part into batches of clean records, each batch with its inventory."""
+"""Step 4: read a part into batches of clean records, each batch with its inventory."""
 
-import unicodedata
-import zlib
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Generic, TypeVar
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby, islice
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from termsets_spark.corpus.archives import open_each
-from termsets_spark.corpus.file import File
 from termsets_spark.corpus.formats.detect import read_file
-from termsets_spark.corpus.input import NAME_ENCODING, Input
-from termsets_spark.corpus.inventory import INVENTORY, Entry
-from termsets_spark.corpus.listing import chosen_half
-from termsets_spark.corpus.mesh import read_tree
+from termsets_spark.corpus.input import UNDECODED, Input, advice
+from termsets_spark.corpus.mesh import rolled_up
+from termsets_spark.corpus.options import ReadOptions
+from termsets_spark.corpus.parsed import FOUND, Parsed, parsed
 from termsets_spark.corpus.parts import Part
-from termsets_spark.corpus.record import SCHEMA, Bad, Deletion, Found, Half, Omitted, Record
+from termsets_spark.corpus.record import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    SCHEMA,
+    Bad,
+    Deletion,
+    Found,
+    LabelIds,
+    Omitted,
+    Reading,
+    Record,
+    Records,
+)
+from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
 from termsets_spark.storage.places import reading
 
-T = TypeVar("T")
-U = TypeVar("U")
-
-BATCH_ROWS = 8192
-BATCH_BYTES = 16 << 20
 RAW_KEPT = 100_000
-
-Row = tuple[str, str, str, list[str] | None]
-Listed = tuple[Entry, Row | None]  # Only a document has a row.
-
-
-@dataclass(frozen=True)
-class Parsed(Generic[T]):
-    """A batch of documents, and the inventory of everything that was found with them."""
-
-    inventory: pa.Table
-    documents: T | None  # None if the inventory holds only deletions and skipped records.
-
-    def map(self, transform: Callable[[T], U]) -> "Parsed[U]":
-        return Parsed(self.inventory, None if self.documents is None else transform(self.documents))
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """How to read every part of a corpus. The driver makes it once, with `ReadOptions.of`."""
-
-    settings: CorpusSettings
-    half: Half | None
-    labelled: bool
-    tree: Mapping[str, frozenset[str]] | None
-
-    @staticmethod
-    def of(settings: CorpusSettings, half: Half | None, labelled: bool) -> "ReadOptions":
-        return ReadOptions(settings, chosen_half(settings, half), labelled, read_tree(settings))
 
 
 def read_part(part: Part, options: ReadOptions) -> Iterator[Parsed[pa.Table]]:
     """Read a part, holding no more than one batch at a time."""
-    entries, rows, size = list[Entry](), list[Row](), 0
-    for entry, row in _entries(part, options):
-        length = len(row[1]) + len(row[2]) if row else len(entry.raw or "")
-        if entries and (len(entries) == BATCH_ROWS or size + length > BATCH_BYTES):
-            yield _batch(entries, rows)
-            entries, rows, size = [], [], 0
-        entries.append(entry)
-        size += length
-        if row:
-            rows.append(row)
-    if entries:
-        yield _batch(entries, rows)
+    lone, settings = any(file.lone for file in part.files), options.settings
+    held, count, size = list[Any](), 0, 0
+    for rows, documents, length in _found(part, options):
+        if held and (count + documents > BATCH_ROWS or size + length > BATCH_BYTES):
+            yield parsed(_table(held, settings), lone, settings)
+            held, count, size = [], 0, 0
+        held.append(rows)
+        count, size = count + documents, size + length
+    if held:
+        yield parsed(_table(held, settings), lone, settings)
 
 
-def _batch(entries: list[Entry], rows: list[Row]) -> Parsed[pa.Table]:
-    def table(tuples: list[Any], schema: pa.Schema) -> pa.Table:
-        return pa.table(list(zip(*tuples, strict=True)), schema=schema)
-
-    return Parsed(table(entries, INVENTORY), table(rows, SCHEMA) if rows else None)
-
-
-def _entries(part: Part, options: ReadOptions) -> Iterator[Listed]:
+def _found(part: Part, options: ReadOptions) -> Iterator[tuple[Any, int, int]]:
+    """Rows of `FOUND`, as a tuple or as a table, each time with their documents and size."""
     for file in part.files:
         if file.omitted:
-            yield Entry(_printable(file.name), 0, 0, "omitted", reason=file.omitted), None
-    wanted = [file for file in part.files if not file.omitted]
-    first = 1 + (part.span.records_before if part.span else 0)
-    for file, raw in open_each(wanted, options.settings):
-        source = Input(file, raw, options.settings, options.half, options.labelled, part.span)
+            yield _other(_printable(file.name), 0, Omitted(0, file.omitted))
+    last = None
+    for source in options.inputs([file for file in part.files if not file.omitted], part.span):
+        file, number = source.file, 1 + (part.span.records_before if part.span else 0)
+        name, copy_key = _printable(file.name), f"{file.half}\0{file.base_name}\0"
         with reading(str(file)):
-            for number, found in enumerate(read_file(source), first):
-                yield _entry(found, number, source, options)
+            items = read_file(source)
+            for item in rolled_up(items, options.tree) if options.tree else items:
+                if isinstance(item, Record):
+                    line, id_, title, text, labels, policy, version = item
+                    key = copy_key if policy == "copy" else None
+                    row = name, number, line, policy, version, id_, title, text, labels, key
+                    yield (*row, None, None), 1, len(title) + len(text)
+                    number += 1
+                elif isinstance(item, Records):
+                    yield _numbered(name, number, item), len(item.table), item.table.nbytes
+                    number += len(item.table)
+                elif isinstance(item, Bad) and not options.settings.skip_bad:
+                    raise _refusal(item, items, number - 1, source)
+                elif not (file.style and isinstance(item, Reading) and item == last):
+                    yield _other(name, number, item)
+                    last = item if isinstance(item, Reading) else last
+                    number += isinstance(item, Bad | Deletion | Omitted) and not _is_heading(item)
 
 
-def _entry(found: Found, number: int, source: Input, options: ReadOptions) -> Listed:
-    if isinstance(found, Record):
+def _is_heading(item: Found) -> bool:
+    return isinstance(item, Omitted) and item.name is not None
+
+
+def _other(file: str, number: int, item: Found) -> tuple[tuple[Any, ...], int, int]:
+    """What is not a document. Skipped records count towards a batch's rows, and notes do not."""
+    row: dict[str, Any] = {"file": file, "number": number, "line": 0, "version": 0}
+    match item:
+        case Deletion(line, id_, version):
+            row |= {"kind": "deletion", "line": line, "key": id_, "version": version}
+        case Omitted(line, reason, name):
+            row |= {"kind": "omitted", "line": line, "reason": reason, "raw": name}
+        case Bad(line, reason, _, raw):
+            row |= {
+                "kind": "bad",
+                "line": line,
+                "reason": reason,
+                "raw": _printable(raw[:RAW_KEPT]),
+            }
+        case Reading(settings):
+            row |= {"kind": "reading", "raw": json.dumps(settings)}
+        case LabelIds(ids):
+            row |= {"kind": "label ids", "raw": json.dumps(ids)}
+    is_note = isinstance(item, Reading | LabelIds)
+    return tuple(map(row.get, FOUND.names)), not is_note, len(row.get("raw") or "")
+
+
+def _numbered(file: str, number: int, records: Records) -> pa.Table:
+    steps = np.arange(len(records.table))
+    same = {"file": file, "kind": "same", "version": 0, "key": None, "reason": None, "raw": None}
+    columns = {name: pa.repeat(cell, len(steps)) for name, cell in same.items()}
+    columns |= {"number": number + steps, "line": records.line + steps}
+    columns |= dict(zip(SCHEMA.names, records.table.columns, strict=True))
+    return pa.table(columns).select(FOUND.names).cast(FOUND)
+
+
+def _refusal(bad: Bad, rest: Iterable[Found], before: int, source: Input) -> UserError:
+    """Setting bad records aside is advised only where most records are sound."""
+    after: list[Found] = []
+    with suppress(UserError):
+        after.extend(islice(rest, 100))
+    balance = before + sum(isinstance(x, Record | Records) - isinstance(x, Bad) for x in after)
+    remedy = f" The rows fit with {bad.remedy}" if bad.remedy else ""
+    if not remedy and balance >= 1:
+        remedy = f" To set such records aside, use {advice(skip_bad=True)}"
+    return source.error(f"{bad.reason}. {_printable(bad.detail)}{remedy}", bad.line)
+
+
+def _table(held: list[Any], settings: CorpusSettings) -> pa.Table:
+    tables = []
+    for kind, group in groupby(held, type):
+        run = list(group)
         try:
-            return _document(found, number, source, options)
+            tables += [_from_rows(run)] if kind is tuple else run
         except UnicodeEncodeError:
-            found = Bad(found.line, "undecodable bytes", NAME_ENCODING, found.text)
-    where = _printable(source.file.name), number, found.line
-    if isinstance(found, Deletion):
-        return Entry(*where, "deletion", key=found.id), None
-    if isinstance(found, Omitted):
-        return Entry(*where, "omitted", reason=found.reason), None
-    if not options.settings.skip_bad:
-        advice = "To set bad records aside, use corpus.skip_bad=true."
-        raise source.error(f"{found.reason}. {_printable(found.detail)} {advice}", found.line)
-    return Entry(*where, "bad", reason=found.reason, raw=_printable(found.raw[:RAW_KEPT])), None
+            tables.append(_from_rows([_decodable(row, settings) for row in run]))
+    return pa.concat_tables(tables)
 
 
-def _document(record: Record, number: int, source: Input, options: ReadOptions) -> Listed:
-    file, title, text = source.file, _clean(record.title), _clean(record.text)
-    labels = _labels(record, options.tree)
-    content = "\0".join([title, text]).encode()
-    if len(content) > options.settings.max_record:
-        raise source.too_long(record.line)
-    # Digests are only compared between records that share an id, so a checksum is enough.
-    digest = zlib.crc32(content) << 31 | len(content)
-    id_ = _clean(record.id) if record.id else _made_up_id(file, number, record.id is None)
-    "".join([file.name, id_, *(labels or ())]).encode()  # Raises if they hold undecoded bytes.
-    policy = record.policy if record.id else "unique"
-    key = {"unique": None, "copy": f"{file.half}\0{file.base_name}\0{digest}"}.get(policy, id_)
-    entry = Entry(file.name, number, record.line, policy, key, record.version, digest, labels)
-    return entry, (id_, title, text, labels)
+def _from_rows(rows: list[tuple[Any, ...]]) -> pa.Table:
+    return pa.table(list(zip(*rows, strict=True)), schema=FOUND)
 
 
-def _made_up_id(file: File, number: int, none_has_one: bool) -> str:
-    """A bare number could be the id of another file's record, or of another record in this one."""
-    return str(number) if file.lone and none_has_one else f"{file.name}:{number}"
-
-
-def _labels(record: Record, tree: Mapping[str, frozenset[str]] | None) -> list[str] | None:
-    if record.labels is None:
-        return None
-    labels = set(map(_clean_label, record.labels))
-    if tree is not None:
-        labels = {rolled for label in labels for rolled in tree.get(label.casefold(), ())}
-    return sorted(labels - {""})
-
-
-@lru_cache(maxsize=1 << 16)
-def _clean_label(label: str) -> str:
-    return _clean(label).strip()
-
-
-def _clean(text: str) -> str:
-    """The same text whichever system saved it: composed accents, and line feeds."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text)
+def _decodable(row: tuple[Any, ...], settings: CorpusSettings) -> tuple[Any, ...]:
+    """The row, or a bad record in its place if it holds bytes that its encoding does not have."""
+    cells = dict(zip(FOUND.names, row, strict=True))
+    if not any(UNDECODED.search(str(cell)) for cell in (*row, *(cells["labels"] or ()))):
+        return row
+    bad = Bad(cells["line"], "undecodable bytes", "", cells["text"] or "")
+    if not settings.skip_bad:
+        where = f"{cells['file']}, line {bad.line}"
+        raise UserError(f"{where}: a cell or the file's name is not UTF-8. Save it as UTF-8.")
+    return _other(cells["file"], cells["number"], bad)[0]
 
 
 def _printable(text: str) -> str:

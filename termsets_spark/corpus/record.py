@@ -1,7 +1,7 @@
 """The record that every format becomes, and what else a reader can find."""
 
 from collections.abc import Collection
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
@@ -14,6 +14,9 @@ SCHEMA = pa.schema(
         ("labels", pa.list_(pa.string())),
     ]
 )
+
+BATCH_ROWS = 8192
+BATCH_BYTES = 16 << 20
 
 Half = Literal["train", "test"]
 
@@ -43,6 +46,7 @@ class Deletion(NamedTuple):
 
     line: int
     id: str
+    version: int = 0  # 0 removes every version.
 
 
 class Omitted(NamedTuple):
@@ -50,6 +54,7 @@ class Omitted(NamedTuple):
 
     line: int
     reason: str
+    name: str | None = None  # Of a heading, which unlike a record has no number.
 
 
 class Bad(NamedTuple):
@@ -59,6 +64,26 @@ class Bad(NamedTuple):
     reason: str
     detail: str
     raw: str
+    remedy: str = ""  # Options with which it is read.
 
 
-Found = Record | Deletion | Omitted | Bad
+class Records(NamedTuple):
+    """Consecutive records that are already in Arrow, with the columns of `SCHEMA`."""
+
+    line: int
+    table: pa.Table
+
+
+class Reading(NamedTuple):
+    """How a file is read, as the `corpus.*` settings that say so. Every reader gives it first."""
+
+    settings: dict[str, Any]
+
+
+class LabelIds(NamedTuple):
+    """The stable id of each label name in a file."""
+
+    ids: dict[str, str]
+
+
+Found = Record | Records | Deletion | Omitted | Bad | Reading | LabelIds

@@ -14,13 +14,14 @@ import pyarrow.compute as pc
 
 from termsets_spark.corpus.file import File
 from termsets_spark.corpus.inventory import with_positions
+from termsets_spark.corpus.options import ReadOptions
+from termsets_spark.corpus.parsed import Parsed
 from termsets_spark.corpus.parts import plan_parts
-from termsets_spark.corpus.read import Parsed, ReadOptions, read_part
+from termsets_spark.corpus.read import read_part
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.errors import UserError
 from termsets_spark.refresh.documents import Documents, decode, encode
 from termsets_spark.refresh.files import read_json
-from termsets_spark.settings.schema import Settings
 from termsets_spark.storage.atomic import remove, write_file, write_json
 
 _INDEX = "index.json"
@@ -68,14 +69,19 @@ class Cache:
         return cache
 
     def extended(
-        self, engine: Engine, files: Sequence[File], keys: dict[str, str], settings: Settings
+        self,
+        engine: Engine,
+        files: Sequence[File],
+        keys: dict[str, str],
+        options: ReadOptions,
+        digits: bool,
     ) -> Cache:
         """With these files too. Nothing hashes them as done until `save`."""
         if not files:
             return self
-        read = partial(read_part, options=ReadOptions.of(settings.corpus, "train", labelled=True))
-        batches = engine.shards(plan_parts(engine, files, settings.corpus)).flat_map(read)
-        packs = batches.map(partial(_pack, self.folder, settings.text.digits)).reduce(operator.add)
+        read = partial(read_part, options=options)
+        batches = engine.shards(plan_parts(engine, files, options.settings)).flat_map(read)
+        packs = batches.map(partial(_pack, self.folder, digits)).reduce(operator.add)
         done = {file.name: keys[file.name] for file in files}
         cache = Cache(self.folder, self.keys | done, self.packs + (packs or []))
         if cache._missing():

@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from termsets_spark.arrays import Array
 from termsets_spark.corpus.listing import list_files
+from termsets_spark.corpus.options import ReadOptions
 from termsets_spark.corpus.resolve import Loaded, reserve_rejects, resolve
 from termsets_spark.engine import Engine, LocalEngine
 from termsets_spark.errors import UserError
@@ -40,11 +41,15 @@ def gather(
     record.read, record.removed = [f.name for f in new], sorted(before.keys - inputs.keys.keys())
     with stage("Reading new and changed files"):
         log.info("  %s of %s", f"{len(new):,}", f"{len(inputs.keys):,}")
-        cache = cache.extended(engine, new, inputs.keys, settings)
+        options = ReadOptions.for_training(files, reading)
+        cache = cache.extended(engine, new, inputs.keys, options, settings.text.digits)
         inputs.check_steady()
         cache.save()
     with stage("Applying replacements and deletions"):
-        corpus = resolve(cache.batches(engine), reading, small=cache.size <= _SMALL)
+        batches, small = cache.batches(engine), cache.size <= _SMALL
+        corpus = resolve(batches, reading, small=small, words=Documents.word_hashes)
+    for line in corpus.summary:
+        log.info("  %s", line)
     record.documents = corpus.documents
     record.skipped = corpus.skipped | Counter(file.omitted for file in files if file.omitted)
     for reason, count in record.skipped.items():
@@ -61,6 +66,7 @@ def build(
 ) -> tuple[Version, Array]:
     """A whole version, not yet numbered, and `holdout.still_present`. Fills in the record."""
     corpus, current = gather(engine, store, inputs, settings, record), store.current
+    learning = settings.model_copy(update={"corpus": corpus.reading})
     labelled, draft = corpus.documents - corpus.unlabelled, store.draft()
     shares = {label: count / labelled for label, count in corpus.labels.items()}
     if current:
@@ -70,7 +76,7 @@ def build(
         holdout.save(draft, training, sample)
         present = holdout.still_present(store, corpus.shards)
     corpus.release()
-    model = train(engine, training.map(Documents.tokens), settings)
+    model = train(engine, training.map(Documents.tokens), learning)
     training.release()
     with stage("Saving the candidate"):
         model.save(draft.model)

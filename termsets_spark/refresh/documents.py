@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from termsets_spark.arrays import Array, flat, starts_of
 from termsets_spark.corpus.inventory import with_positions
-from termsets_spark.corpus.read import Parsed
+from termsets_spark.corpus.parsed import Parsed
 from termsets_spark.text.keys import hash_strings, text_keys
 from termsets_spark.text.tokens import Tokens, tokenise
 
@@ -59,6 +59,10 @@ class Documents(Tokens):
     def text_hashes(self) -> Array:
         """(documents, 2) of its words and of its exact text."""
         return self.hashes[:, :2]
+
+    def word_hashes(self) -> list[Array]:
+        """Each document as the hashes of its words."""
+        return np.split(hash_strings(self.words)[self.stream], self.starts[1:-1])
 
     def tokens(self) -> Tokens:
         return Tokens(**{name: value for name, value in vars(self).items() if name != "hashes"})

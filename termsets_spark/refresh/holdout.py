@@ -11,7 +11,7 @@ import numpy as np
 
 from termsets_spark.arrays import Array
 from termsets_spark.corpus.inventory import INVENTORY
-from termsets_spark.corpus.read import Parsed
+from termsets_spark.corpus.parsed import Parsed
 from termsets_spark.corpus.resolve import Loaded
 from termsets_spark.engine import Shards
 from termsets_spark.errors import UserError

@@ -18,7 +18,7 @@ from termsets_spark.storage.atomic import write_json
 from termsets_spark.storage.places import absolute, find, info, reading
 
 # Raise this when the same file gives other records or tokens, and every store reads it again.
-READING_REVISION = 2
+READING_REVISION = 3
 # These take effect after reading, or have none on the documents.
 _AFTER_READING = {"top_labels", "later_wins", "rejects"}
 
@@ -59,20 +59,29 @@ def survey(source: str, settings: Settings, store: Store) -> Inputs:
         return last
 
     from termsets_spark.corpus.listing import list_files
+    from termsets_spark.corpus.options import ReadOptions
 
     def content(place: str) -> str:
         known = last.digests.get(place) if last.stamps.get(place) == stamps[place] else None
         return known or _content(place, stamps[place])
 
     files = [f for f in list_files(source, corpus, "train") if f.place in stamps and not f.omitted]
-    places = sorted({file.place for file in files}.union(tree))
+    label_files = {file.name: file.label_file.place for file in files if file.label_file}
+    places = sorted({file.place for file in files}.union(tree, label_files.values()))
     for folder in {place.rpartition("/")[0] for place in places}:
         if Path(folder).resolve().is_relative_to(store.folder):
             raise UserError(f"{source} takes in the store's own files. Keep the two apart.")
     digests = dict(zip(places, thread_map(content, places, usable_cores()), strict=True))
-    common = digest(how, [digests[place] for place in sorted(tree)])
+    shared = ReadOptions.for_training(files, corpus).like.model_dump(exclude_defaults=True)
+    common = digest(how, shared, [digests[place] for place in sorted(tree)])
     keys = {
-        file.name: digest(common, digests[file.place], file.half, file.style, file.label)
+        file.name: digest(
+            common,
+            digests[file.place],
+            file.half,
+            file.style,
+            file.label or digests.get(label_files.get(file.name, "")),
+        )
         for file in files
     }
     inputs = Inputs(request, stamps, digests, keys)

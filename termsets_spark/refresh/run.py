@@ -12,7 +12,6 @@ from termsets_spark.refresh.files import digest, read_json
 from termsets_spark.refresh.inputs import check_apart, survey
 from termsets_spark.refresh.record import RunRecord, recording
 from termsets_spark.refresh.store import Store, locked
-from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.storage.places import local_path
 
@@ -25,8 +24,6 @@ def refresh(
     """Bring a store up to date with a corpus. With `force`, train and promote whatever happens."""
     folder = local_path(folder, "A store")
     check_apart(source, folder)
-    if "later_wins" not in settings.corpus.model_fields_set:
-        settings = resolve(settings, {"corpus.later_wins": True})
     record = RunRecord(source, force)
     with locked(folder, create=True) as store, recording(store, record):
         record.outcome, record.reason = _run(store, settings, start, record)

@@ -8,11 +8,12 @@ from pydantic import BeforeValidator, Field, field_validator
 from termsets_spark.settings.section import Section
 
 Format = Literal[
-    "csv", "tsv", "xlsx", "jsonl", "parquet", "fasttext", "lines",
-    "documents", "pubmed", "medline", "ohsumed", "reuters",
+    "csv", "tsv", "xlsx", "jsonl", "json", "parquet", "fasttext", "lines",
+    "documents", "pubmed", "medline", "ris", "ohsumed", "reuters",
 ]  # fmt: skip
 Names = Annotated[
-    tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+    tuple[str, ...],
+    BeforeValidator(lambda names: [names] if isinstance(names, str | int) else names),
 ]
 
 
@@ -26,6 +27,8 @@ class CorpusSettings(Section):
     # The half to read of a corpus that has halves. Unset, the command decides.
     split: Literal["train", "test", "all"] | None = None
 
+    # Whether a table's first row names its columns. If not, they are named 1, 2, 3 and so on.
+    header: bool | None = None
     # A table's columns, where they do not have the usual names.
     id_column: str | None = None
     title_column: str | None = None
@@ -34,15 +37,23 @@ class CorpusSettings(Section):
     text_columns: Names = ()
     # Columns of 0 and 1, each named after a label.
     flag_columns: Names = ()
-    # What stands between labels in one cell; "" never splits. Unset, the cells decide.
-    label_separator: str | None = None
+    # What stands between labels in one cell, or several such; "" never splits.
+    label_separator: str | tuple[str, ...] | None = None
+    # Whether labels that differ only in case are one. Unset, they are unless they come in lists.
+    fold_case: bool | None = None
+    # Whether a Hugging Face file's class numbers become their names.
+    class_names: bool = True
     # What an empty label cell means.
     blank_labels: Literal["unknown", "none"] = "unknown"
     # What stands between cells. Unset, the header decides.
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     # Whether quotes enclose cells or are plain text. Unset, they enclose, unless a TSV shows not.
     quoted: bool | None = None
-    # A workbook's sheet. Unset, the only one with a text column.
+    # The character that encloses cells.
+    quote: str | None = Field(default=None, min_length=1, max_length=1)
+    # How a quote is written inside a quoted cell: twice, or after a backslash as Spark does.
+    escape: Literal["double", "backslash"] | None = None
+    # A workbook's sheet. Unset, the only visible one with a text column.
     sheet: str | None = None
 
     # Keep only this many of the most frequent labels; 0 keeps all.
@@ -58,8 +69,9 @@ class CorpusSettings(Section):
     # The level to roll up to: 1 is C04, and 2 is C04.557.
     mesh_depth: int = Field(default=1, ge=1)
 
-    # Whether a later file's record replaces an earlier file's that has the same id.
-    later_wins: bool = False
+    # Whether a later file's record replaces an earlier file's that has the same id. Unset, it
+    # does so only in `refresh`, and only if their texts are related.
+    later_wins: bool | None = None
     # Whether bad records are set aside instead of stopping the run.
     skip_bad: bool = False
     # Where they are written.

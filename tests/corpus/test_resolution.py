@@ -10,8 +10,10 @@ import pytest
 from termsets_spark.corpus import read as reading
 from termsets_spark.corpus.listing import list_files
 from termsets_spark.corpus.load import load
+from termsets_spark.corpus.options import ReadOptions
+from termsets_spark.corpus.parsed import Parsed
 from termsets_spark.corpus.parts import plan_parts
-from termsets_spark.corpus.read import Parsed, ReadOptions, read_part
+from termsets_spark.corpus.read import read_part
 from termsets_spark.corpus.resolve import resolve
 from termsets_spark.engine import LocalEngine
 from termsets_spark.settings.corpus import CorpusSettings
@@ -50,7 +52,7 @@ def test_files_read_one_by_one_resolve_as_a_dictionary_would(save, monkeypatch, 
         Parsed(through_disk(batch.inventory), batch.documents)
         for file in list_files("c", settings)
         for part in plan_parts(engine, [file], settings)
-        for batch in read_part(part, ReadOptions.of(settings, None, True))
+        for batch in read_part(part, ReadOptions.of([], settings, None, True))
     ]
     rng.shuffle(batches)
     corpus = resolve(engine.shards(batches), settings, small=small)

@@ -183,4 +183,4 @@ def test_fasttext_and_plain_lines(save, read):
         ("3", "", "four", None),
     ]
     save("b.txt", 'Hello, "text", there\r\n\r\nsecond')
-    assert read("b.txt") == [("1", "", 'Hello, "text", there', None), ("2", "", "second", None)]
+    assert read("b.txt") == [("1", "", 'Hello, "text", there', None), ("3", "", "second", None)]

@@ -24,7 +24,7 @@ def test_a_new_file_alone_is_read(running):
 
 def test_replacements_and_removals_give_the_model_of_the_final_documents(running, tmp_path):
     first, gone, kept = documents(300, seed=1), documents(40, seed=2), documents(40, seed=3)
-    revised = [new | {"id": old["id"]} for old, new in zip(first, documents(30, 4), strict=False)]
+    revised = [old | {"text": f"{old['text']} corrected"} for old in first[:30]]
     for name, records in (("2.jsonl", gone), ("3.jsonl", kept), ("10.jsonl", revised)):
         running.deliver(name, records)
     assert running.refresh().skipped == {"replaced": 30}

@@ -1,28 +1,28 @@
-"""CSV and TSV, with or without a header, as programs and spreadsheets save them."""
+"""CSV and TSV, as programs and spreadsheets save them."""
 
-import csv
 import re
-from collections import deque
 from collections.abc import Iterator
-from itertools import dropwhile, islice
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from termsets_spark.corpus.formats.columns import roles
+from termsets_spark.corpus.formats.cells import Row
+from termsets_spark.corpus.formats.columns import SAMPLE
 from termsets_spark.corpus.formats.grid import (
     HEADER_ROWS,
-    filled,
-    header_position,
+    Item,
+    find_header,
     header_rank,
     records,
+    sound,
 )
-from termsets_spark.corpus.input import Input
+from termsets_spark.corpus.formats.quoting import Quoting, find_quoting, misfits, split_rows
+from termsets_spark.corpus.input import Input, advice
 from termsets_spark.corpus.record import SCHEMA, Bad, Found
+from termsets_spark.errors import UserError
 from termsets_spark.storage.tables import FORMULA
 
-_QUOTED_CELL = re.compile(r'"[^"]*(""[^"]*)*"')
-
-Lines = Iterator[tuple[int, str]]
-Rows = Iterator[tuple[int, list[str]] | Bad]
+_OTHER_QUOTINGS = {"escape": "backslash", "quoted": False, "quote": "'"}
 
 
 def read_csv(source: Input) -> Iterator[Found]:
@@ -33,120 +33,71 @@ def read_tsv(source: Input) -> Iterator[Found]:
     return _read(source, "\t,;|")
 
 
-def _read(source: Input, delimiters: str) -> Iterator[Found]:
-    csv.field_size_limit(2**31 - 1)  # `corpus.max_record_mb` is the limit.
+def _read(source: Input, usual: str) -> Iterator[Found]:
+    delimiters = source.settings.delimiter or usual + (source.like.delimiter or "")
+    delimiter, header = _delimiter(source, delimiters)
+    quoting = find_quoting(source, delimiter)
+    if quoting.quote == delimiter:
+        raise source.error(f"{delimiter!r} cannot both separate and quote cells.")
+    # Only a file that pads its header pads its cells. Elsewhere, spaces are part of the text.
+    padded = any(name.startswith(" ") for name in header[1:])
+    rows = split_rows(source.lines(), source, delimiter, quoting, padded)
+    rows = map(_unguarded, rows) if header == SCHEMA.names else rows
+    unusual = {key: value for key, value in quoting._asdict().items() if value not in Quoting()}
+    found = records(rows, source, delimiter=delimiter, **unusual)
+    try:
+        yield from islice(found, 1)
+    except UserError as error:
+        if not (better := _better_quoting(source, delimiter, quoting, 0)):
+            raise
+        try:  # Whatever else the file needs, say it all at once.
+            next(_read(replace(source, settings=source.settings.model_copy(update=better)), usual))
+        except UserError as other:
+            raise UserError(f"{other} {advice(**better)}") from error
+        raise source.error(f"its rows differ in length. Use {advice(**better)}") from error
+    for item in found:
+        if isinstance(item, Bad) and not source.settings.skip_bad:
+            better = _better_quoting(source, delimiter, quoting, item.line)
+            yield item._replace(remedy=advice(**better))
+            break
+        yield item
+    yield from found
+
+
+def _delimiter(source: Input, delimiters: str) -> tuple[str, Row]:
+    """The delimiter that gives the best header, and that header. Without one, the commonest."""
     head = list(islice(source.filled_lines(), HEADER_ROWS))
-    if not head:
-        return iter(())
-    delimiter, header_line, header = _header(head, source.settings.delimiter or delimiters, source)
-
-    def body() -> Lines:
-        return dropwhile(lambda item: item[0] <= header_line, source.lines())
-
-    quoted = source.settings.quoted
-    if quoted is None:
-        quoted = delimiter != "\t" or _tabs_are_quoted(body(), header)
-    if not quoted:
-        rows: Rows = ((number, line.rstrip("\n").split(delimiter)) for number, line in body())
-    else:
-        # Only a file that pads its header pads its cells. Elsewhere, spaces are part of the text.
-        padded = f"{delimiter} " in dict(head).get(header_line, "")
-        rows = _quoted_rows(body(), source, delimiter=delimiter, skipinitialspace=padded)
-    return records(header, map(_unguarded, rows) if header == SCHEMA.names else rows, source)
-
-
-def _header(
-    head: list[tuple[int, str]], delimiters: str, source: Input
-) -> tuple[str, int, list[str]]:
-    """The delimiter, the header's line (0 if there is none) and the columns' names."""
-    tables = {
-        delimiter: [
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for _, line in head
-        ]
-        for delimiter in delimiters
-    }
-    found = [
-        (delimiter, head[position][0], rows[position])
-        for delimiter, rows in tables.items()
-        if (position := header_position(rows, source)) is not None
+    quoting = Quoting().under(source.settings)
+    headers = [
+        (header_rank(found[1], source), -found[0], len(found[1]), delimiter, found[1])
+        for delimiter in delimiters.replace(quoting.quote, "")
+        for rows in [sound(split_rows(head, source, delimiter, quoting))]
+        if (found := find_header(rows, source))
     ]
-    if found:
-        return max(found, key=lambda item: (header_rank(item[2], source), -item[1], len(item[2])))
-    if "\t" in tables and not source.settings.text_columns and _is_label_tab_text(head, source):
-        return "\t", 0, ["label", "text", ""]  # The third column allows a closing tab.
-    # No text column: the likeliest header goes on, for the message that lists its names.
-    delimiter = max(tables, key=lambda delimiter: filled(tables[delimiter][0]))
-    return delimiter, head[0][0], tables[delimiter][0]
+    if headers:
+        return max(headers, key=lambda header: header[:3])[3:]
+
+    def lines_with(delimiter: str) -> tuple[int, bool]:
+        # In a text, a space follows a comma.
+        cut = re.compile("\t" if delimiter == "\t" else rf"{re.escape(delimiter)}\S")
+        count = sum(1 for _, line in head if cut.search(line))
+        return count, count > 0 and delimiter == "\t"
+
+    return max(delimiters, key=lines_with), []
 
 
-def _is_label_tab_text(head: list[tuple[int, str]], source: Input) -> bool:
-    """Whether two columns are neither under a header of unusual names nor the other way round."""
-    rows = [line.rstrip("\n").split("\t") for _, line in head if "\t" in line]
-    if 2 * len(rows) <= len(head) or filled(rows[0][2:]) or roles(rows[0][:1], source):
-        return False
-    labels, texts = [row[0] for row in rows], [row[1].strip() for row in rows]
-    phrases = sum(" " in text for text in texts)
-    unusual_header = (
-        texts[0].isidentifier() and labels.count(labels[0]) == 1 and phrases == len(rows) - 1 > 4
-    )
-    swapped = not phrases and sum(" " in label for label in labels) > len(rows) / 2
-    return not (unusual_header or swapped)
+def _better_quoting(source: Input, delimiter: str, quoting: Quoting, line: int) -> dict[str, Any]:
+    """The setting, if any, that mends the rows up to a little past a line."""
+    rows = line + SAMPLE
+    now = misfits(source, delimiter, quoting, rows)
+    for name, value in _OTHER_QUOTINGS.items() if now else ():
+        other = quoting._replace(**{name: value})  # type: ignore[arg-type]
+        if other.quote != delimiter and misfits(source, delimiter, other, rows) <= now // 4:
+            return {name: value}
+    return {}
 
 
-def _tabs_are_quoted(lines: Lines, header: list[str]) -> bool:
-    """Spreadsheets quote a TSV's cells and most programs do not. The first telling cell decides."""
-    for _, line in lines:
-        if '"' not in line:
-            continue
-        cells = line.rstrip("\n").split("\t")
-        for cell in cells:
-            if _QUOTED_CELL.fullmatch(cell):
-                if '""' in cell[1:-1]:
-                    return True
-            elif _QUOTED_CELL.fullmatch(cell + '"'):
-                # It never closes. That is a bare quote only if this row and the next are whole.
-                following = next((line for _, line in lines if not line.isspace()), line)
-                widths = len(cells), following.count("\t") + 1
-                return not all(filled(header) <= width <= len(header) for width in widths)
-            elif '"' in cell:
-                return False
-    return True
-
-
-def _quoted_rows(lines: Lines, source: Input, **dialect: Any) -> Rows:
-    """Rows with the line that each starts on. A broken quote costs only its own line."""
-    again: deque[tuple[int, str]] = deque()
-    taken: list[tuple[int, str]] = []
-    size = 0
-
-    def feed() -> Iterator[str]:
-        nonlocal size
-        while item := again.popleft() if again else next(lines, None):
-            taken.append(item)
-            size += len(item[1])
-            if size > source.settings.max_record:
-                raise csv.Error
-            yield item[1]
-
-    while True:
-        try:
-            for row in csv.reader(feed(), strict=True, **dialect):
-                yield taken[0][0], row
-                taken.clear()
-                size = 0
-            return
-        except csv.Error:
-            detail = (
-                "A cell's opening quote does not close just before a delimiter, or not within "
-                "corpus.max_record_mb. If quotes are plain text here, use corpus.quoted=false."
-            )
-            yield Bad(taken[0][0], "unclosed quote", detail, taken[0][1])
-            again.extendleft(reversed(taken[1:]))
-            taken.clear()
-            size = 0
-
-
-def _unguarded(item: tuple[int, list[str]] | Bad) -> tuple[int, list[str]] | Bad:
+def _unguarded(item: Item) -> Item:
     """Take off the apostrophes with which `convert` keeps a formula as text."""
     if isinstance(item, Bad):
         return item

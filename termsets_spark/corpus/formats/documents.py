@@ -1,17 +1,17 @@
-"""A file that is one document, labelled by its folder."""
+"""A file that is one document, labelled by its folder or by a file beside it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from termsets_spark.corpus.input import Input
-from termsets_spark.corpus.record import Record
+from termsets_spark.corpus.record import Found, LabelIds, Record
 
 _SUBJECT = re.compile(r"^Subject:(.*(?:\n[ \t]+\S.*)*)\n?", re.MULTILINE)
 
 
-def read(source: Input) -> Iterator[Record]:
+def read(source: Input) -> Iterator[Found]:
     file = source.file
-    if source.labelled and file.label is None:
+    if source.labelled and file.label is None and file.style != "annif":
         raise source.error("it has no label. Put the documents of each label in a folder.")
     blocks = source.blocks(None, "latin-1" if file.style == "news" else "utf-8")
     title, text = "", "".join(block for _, block in blocks)
@@ -22,4 +22,18 @@ def read(source: Input) -> Iterator[Record]:
     # Each newsgroup numbers its own posts, so the same name there is not the same document.
     labels = None if file.label is None else [file.label]
     is_copy = labels and file.style != "news"
+    if source.label_lines is not None:
+        ids = _subjects(source.label_lines)
+        labels = list(ids)
+        yield LabelIds({name: uri for name, uri in ids.items() if uri})
     yield Record(1, file.name, title.strip(), text.strip(), labels, "copy" if is_copy else "unique")
+
+
+def _subjects(lines: Sequence[str]) -> dict[str, str]:
+    """The name and URI in each of Annif's lines: `<uri> TAB name`, or one of the two."""
+    subjects = {}
+    for line in lines:
+        first, name, *_ = (*map(str.strip, line.split("\t")), "")
+        uri = first[1:-1] if first.startswith("<") else ""
+        subjects[(name or uri) if uri else first] = uri
+    return subjects

@@ -1,71 +1,89 @@
-"""Parquet, whole or as a range of rows."""
+"""Parquet, whole or as a range of rows. Columns of the usual types stay in Arrow."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from contextlib import suppress
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from termsets_spark.corpus.formats.columns import SAMPLE, Row, find_columns
+from termsets_spark.corpus.formats.cells import Row
+from termsets_spark.corpus.formats.columns import SAMPLE, Columns, find_columns
+from termsets_spark.corpus.formats.huggingface import class_names, with_names
+from termsets_spark.corpus.formats.parquet_rows import ParquetRows
 from termsets_spark.corpus.input import Input
-from termsets_spark.corpus.record import Found
-from termsets_spark.corpus.streams import check_expansion
+from termsets_spark.corpus.record import BATCH_BYTES, SCHEMA, Found, Reading, Records
 
-BATCH_BYTES = 4 << 20
+_LABELS = SCHEMA.field("labels").type
 
 
 def read(source: Input) -> Iterator[Found]:
-    file = _open(source)
-    edges = _edges(file)
-    if not edges[-1]:
+    file = ParquetRows(source)
+    if not file.count:
         return
-    unpacked = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
-    check_expansion(str(source.file), source.file.size, unpacked, source.settings)
-    step = max(1, min(SAMPLE, BATCH_BYTES * edges[-1] // max(1, unpacked)))
-    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    columns = find_columns(names, _sample(file, names, step), source)
-    used = {columns.id, columns.title, columns.label, *columns.texts, *columns.flags.values()}
-    wanted = [name for position, name in enumerate(names) if position in used]
-
-    start, stop = (source.span.start, source.span.stop) if source.span else (0, edges[-1])
-    groups = [group for group, (a, b) in enumerate(pairwise(edges)) if a < stop and b > start]
-    position = edges[groups[0]]
-    for batch in file.iter_batches(step, groups, wanted, use_threads=False):
-        first, last = max(start, position), min(stop, position + len(batch))
-        if first < last:
-            rows = _rows(batch.slice(first - position, last - first), names)
-            yield from (columns.record(line, row) for line, row in enumerate(rows, first + 1))
-        position += len(batch)
-        if position >= stop:
-            return
-
-
-def _sample(file: pq.ParquetFile, names: list[str], rows: int) -> list[Row]:
-    """The file's first rows, whatever the span, so that all spans read their labels alike."""
+    classes = class_names(file.schema) if source.settings.class_names else {}
+    names = [name for name in file.schema.names if not name.startswith("__index_level_")]
     # Times hold no labels, and Python has no type for the most precise of them.
-    plain = [field.name for field in file.schema_arrow if "[ns" not in str(field.type)]
-    return list(_rows(next(file.iter_batches(rows, columns=plain, use_threads=False)), names))
+    plain = [field.name for field in file.schema if "[ns" not in str(field.type)]
+    # Every span looks at the start of the file, so that all are read alike.
+    sample, size = list[Row](), 0
+    for _, batch in file.batches(plain, 0, SAMPLE):
+        sample += _rows(with_names(batch, classes, source), names)
+        if (size := size + batch.nbytes) > BATCH_BYTES:
+            break
+    columns = find_columns(names, sample, source)
+    del sample
+    yield Reading(columns.reading)
+
+    used = {columns.id, columns.title, *columns.labels, *columns.texts, *columns.flags.values()}
+    wanted = [name for position, name in enumerate(names) if position in used]
+    start, stop = (source.span.start, source.span.stop) if source.span else (0, file.count)
+    for first, batch in file.batches(wanted, start, stop):
+        yield from _records(with_names(batch, classes, source), names, columns, first + 1, source)
 
 
-def row_cuts(source: Input, pieces: int) -> list[int]:
-    """Rows at which to cut a file: between row groups, if it has enough of them."""
-    edges = _edges(_open(source))
-    cuts = {edges[-1] * piece // pieces for piece in range(pieces + 1)}
-    if len(edges) > 2 * pieces:
-        cuts = {edges[bisect_left(edges, cut)] for cut in cuts}
-    return sorted(cuts)
+def _records(
+    batch: pa.RecordBatch, names: list[str], columns: Columns, line: int, source: Input
+) -> Iterator[Found]:
+    if not source.settings.mesh_tree:
+        with suppress(ValueError, pa.ArrowException):  # Row by row, the message can say where.
+            yield Records(line, _as_records(batch, names, columns))
+            return
+    yield from (columns.record(at, row) for at, row in enumerate(_rows(batch, names), line))
 
 
-def _open(source: Input) -> pq.ParquetFile:
-    # A buffer makes it stream through a row group instead of loading the group whole.
-    return pq.ParquetFile(source.seekable(), buffer_size=1 << 20, pre_buffer=False)
+def _as_records(batch: pa.RecordBatch, names: list[str], columns: Columns) -> pa.Table:
+    """What `columns.record` gives for each row. A ValueError if the types need it to."""
+    folders = [pa.repeat(cell, len(batch)) for cell in columns.folders.values()]
+
+    def column(at: int) -> pa.Array:
+        cells = batch[names[at]] if at < len(names) else folders[at - len(names)]
+        return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+    def text(at: int | None, absent: str | None = "") -> pa.Array:
+        if at is None:
+            return pa.repeat(pa.scalar(absent, pa.string()), len(batch))
+        return column(at).cast(_text_type(column(at).type)).fill_null("")
+
+    if columns.flags or len(columns.labels) > 1 or len(columns.texts) > 1:
+        raise ValueError
+    labels = column(columns.labels[0]) if columns.labels else pa.nulls(len(batch), _LABELS)
+    if pa.types.is_list(labels.type) or pa.types.is_large_list(labels.type):
+        labels = labels.cast(pa.list_(_text_type(labels.type.value_type)))
+        labels = labels.fill_null([]) if columns.labels and columns.blank == () else labels
+    else:
+        distinct = labels.dictionary_encode(null_encoding="encode")
+        parsed = [columns.cell_labels(cell) for cell in distinct.dictionary.to_pylist()]
+        labels = pa.array(parsed, _LABELS).take(distinct.indices)
+    table = pa.table(
+        [text(columns.id, None), text(columns.title), text(columns.texts[0]), labels], SCHEMA.names
+    )
+    table.validate(full=True)  # Parquet does not promise that its strings are UTF-8.
+    return table
 
 
-def _edges(file: pq.ParquetFile) -> list[int]:
-    """The first row of each row group, and then the number of rows."""
-    sizes = (file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
-    return list(accumulate(sizes, initial=0))
+def _text_type(kind: pa.DataType) -> pa.DataType:
+    if not (kind in (pa.string(), pa.large_string(), pa.null()) or pa.types.is_integer(kind)):
+        raise ValueError
+    return pa.string()
 
 
 def _rows(batch: pa.RecordBatch, names: list[str]) -> Iterator[Row]:
