@@ -107,7 +107,7 @@ class TermsetClassifier(ClassifierMixin, _Termsets):
 
     def predict(self, X: Texts) -> Any:
         check_is_fitted(self)
-        places = {str(name): at for at, name in enumerate(self.classes_)}
+        places = {label_name(name): at for at, name in enumerate(self.classes_)}
         given = self.model_.predict(X, top_k=1 if self.form_ == "classes" else None)
         rows = [list(map(places.__getitem__, labels)) for labels in given]
         if self.form_ == "classes":

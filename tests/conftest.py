@@ -5,6 +5,17 @@ from pathlib import Path
 
 import pytest
 
+# Whatever starts a JVM or a process, or reads a public corpus.
+SLOW_FIXTURES = {"spark", "termsets", "data", "cluster"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if SLOW_FIXTURES & set(item.fixturenames) or parameters.get("engine") == "spark":
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def data():

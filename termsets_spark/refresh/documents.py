@@ -76,7 +76,8 @@ class Documents(Tokens):
 
 def encode(batch: Parsed[Documents]) -> bytes:
     """An Arrow stream of one row, in which each cell is a list, and then its checksum."""
-    cells = {"ledger": flat(batch.inventory.to_struct_array())}
+    columns, fields = list(map(flat, batch.inventory.columns)), list(batch.inventory.schema)
+    cells = {"ledger": pa.StructArray.from_arrays(columns, fields=fields)}
     for name, values in () if batch.documents is None else vars(batch.documents).items():
         cell = values if name in _ARROW_FIELDS else pa.array(values.ravel())
         cells[_HASHES_ON_DISK if name == "hashes" else name] = cell

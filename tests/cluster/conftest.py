@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import boto3
-import psutil
 import pytest
 from moto.server import ThreadedMotoServer
 
@@ -34,9 +33,6 @@ class Cluster:
         command += [ROOT / "jobs" / f"{job}.py", *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, **pipes)
-
-    def executors(self, worker):
-        return psutil.Process(int((self.folder / f"{worker}.pid").read_text())).children()
 
 
 @pytest.fixture(scope="module")

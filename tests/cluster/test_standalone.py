@@ -1,6 +1,7 @@
 """On a real cluster, with `spark-submit`, every result is the local one."""
 
 import io
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -40,19 +41,11 @@ def manifest(model):
 
 def test_a_killed_executor_does_not_change_the_model(cluster, on_s3, termsets, tmp_path):
     settings = "--set", "train.fit_on=executors"
-    archives = "--archives", "environment.tar.gz#environment"
-    with cluster.submit(
-        "train", on_s3, "--model", tmp_path / "a", *settings, spark=archives
-    ) as job:
-        said = []
-        for line in job.stdout:
-            said.append(line)
-            if "Mining termsets" in line:
-                break
-        assert job.poll() is None, "".join(said)
-        (executor,) = cluster.executors("worker-1")
-        executor.kill()
-        assert "Lost executor" in finish(job)
+    spark = ["--archives", "environment.tar.gz#environment", "--conf", "spark.cores.max=2"]
+    spark += ["--conf", "spark.scheduler.maxRegisteredResourcesWaitingTime=300s"]
+    job = Path(__file__).with_name("train_losing_an_executor")
+    said = finish(cluster.submit(job, on_s3, "--model", tmp_path / "a", *settings, spark=spark))
+    assert "Lost executor" in said
     termsets("train", "corpus", "--model", "b", "--master", "none", *settings)
     assert manifest(tmp_path / "a") == manifest(tmp_path / "b")
 

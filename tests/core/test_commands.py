@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 from samples import documents, read_jsonl, texts, trained, write_jsonl
 from sklearn.metrics import f1_score
+from typer.testing import CliRunner
 
 from termsets_spark import load
+from termsets_spark.cli.main import app
 
 ROOT = Path(__file__).parents[2]
 TRAIN, TEST = documents(), documents(60, seed=1)
@@ -119,12 +121,19 @@ def test_a_mistake_gives_one_message(model, termsets, tmp_path, arguments, messa
     assert not (tmp_path / "x").exists() and not (tmp_path / "o.csv").exists()
 
 
+@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
+def test_every_command_has_help(command):
+    done = CliRunner().invoke(app, [command, "--help"])
+    assert done.exit_code == 0 and f"{command} [OPTIONS]" in done.output
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, termsets_spark.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pyarrow", "pyspark", "pydantic"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_the_readmes_examples_run(tmp_path):
     with (tmp_path / "tickets.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("text", "label"), *((r["text"], *r["labels"]) for r in TRAIN)])
@@ -139,6 +148,7 @@ def test_the_readmes_examples_run(tmp_path):
     assert [json.loads(row["labels"]) for row in rows] == [["cooking"], ["law"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_it_trains_when_installed_outside_the_checkout(tmp_path, route):
     pip = [sys.executable, "-m", "pip", "--quiet"]

@@ -83,6 +83,7 @@ def test_small_files_share_packs_and_change_one_by_one(site):
     assert site.equals_a_first_run()
 
 
+@pytest.mark.slow
 def test_nothing_new_needs_no_java_and_no_maths(running):
     os.utime(running.corpus / "1.jsonl", (0, 0))
     running.deliver(".2.jsonl.part", "still being copied")

@@ -13,6 +13,8 @@ from samples import TOPICS, documents
 
 from termsets_spark import load
 
+pytestmark = pytest.mark.slow
+
 MISHAPS = Path(__file__).with_name("mishaps.py")
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 

@@ -67,6 +67,7 @@ def test_a_rejection_stands_without_training_until_it_is_overruled(running, term
     assert running.refresh().outcome == "unchanged"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("multi", [False, True])
 def test_sound_deliveries_are_promoted(site, multi):
     for seed in range(6):
@@ -154,6 +155,7 @@ def mislabelled(records, share):
     return [r | {"labels": ["space"]} if r["id"] in wrong else r for r in records]
 
 
+@pytest.mark.slow
 def test_small_losses_cannot_add_up_even_when_the_best_version_is_pruned(site):
     records, test = documents(1500, seed=1, noise=0.5), documents(2000, seed=9, noise=0.5)
     truth, served_f1 = [record["labels"][0] for record in test], []

@@ -12,6 +12,8 @@ import pytest
 from termsets_spark.refresh.store import locked
 from termsets_spark.settings.resolve import CONF
 
+pytestmark = pytest.mark.slow
+
 
 def example(name, site):
     text = (CONF / "schedule" / name).read_text()

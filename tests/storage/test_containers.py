@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from termsets_spark import machine
+from termsets_spark.arrays import look_up
 
 V1 = "4:memory:/a/b\n2:cpu,cpuacct:/a/b\n0::/"
 QUOTA_V1 = {"cpu/a/cpu.cfs_quota_us": "250000", "cpu/a/cpu.cfs_period_us": "100000"}
@@ -64,3 +66,9 @@ def test_a_read_only_installation_with_no_home_uses_its_compiled_kernels(save):
     homeless = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(Path("site").resolve()))
     command = [*own_mounts, f"{mount} && {sys.executable} {source} more"]
     assert subprocess.check_output(command, env=homeless, text=True) == "4 1\n1.0 1\n"
+
+
+@pytest.mark.skipif(not os.environ.get("NUMBA_BOUNDSCHECK"), reason="NUMBA_BOUNDSCHECK is not set")
+def test_the_bounds_check_reaches_our_kernels():
+    with pytest.raises(IndexError):
+        look_up(np.zeros(1), np.ones(1, np.int32))

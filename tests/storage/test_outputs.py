@@ -157,7 +157,6 @@ def test_what_needs_a_disk_refuses_a_uri(command):
     assert not Path("s3:").exists()
 
 
-@pytest.mark.slow
 def test_labels_cannot_send_codes_to_the_terminal(termsets):
     codes = "\x1b]0;owned\x07\x9b2J"
     marked = [r | {"labels": [r["labels"][0] + codes]} for r in RECORDS]
