@@ -61,9 +61,9 @@ def versions(store: StoreFolder, as_json: options.Json = False) -> None:
     current = opened.current
     listed: list[dict[str, Any]] = [
         {"version": version.number, "current": version == current, "model": str(version.model)}
-        | facts
+        | description
         for version in opened.versions
-        if (facts := version.facts)
+        if (description := version.description)
     ]
     if as_json:
         print_json(listed)

@@ -38,7 +38,7 @@ class Pack:
 
 
 @dataclass(frozen=True)
-class Cache:
+class TokenCache:
     """Packs, and the key that each file had when it was read into them."""
 
     folder: Path
@@ -46,7 +46,7 @@ class Cache:
     packs: list[Pack]
 
     @classmethod
-    def open(cls, folder: Path) -> Cache:
+    def open(cls, folder: Path) -> TokenCache:
         index = read_json(folder / _INDEX)
         return cls(folder, index.get("keys", {}), [Pack(**pack) for pack in index.get("packs", ())])
 
@@ -54,7 +54,7 @@ class Cache:
     def size(self) -> int:
         return sum(pack.size for pack in self.packs)
 
-    def keep_only(self, keys: dict[str, str]) -> Cache:
+    def keep_only(self, keys: dict[str, str]) -> TokenCache:
         """Erase the files that have changed or gone, or that have lost a pack."""
         lost = {name for pack in self._missing() for name in pack.files}
         valid = {n: key for n, key in self.keys.items() if keys.get(n) == key and n not in lost}
@@ -64,7 +64,7 @@ class Cache:
                 packs.append(pack)
             elif files:
                 packs.append(_write(self.folder, _only_files(_read(self.folder, pack), files)))
-        cache = Cache(self.folder, valid, packs)
+        cache = TokenCache(self.folder, valid, packs)
         cache.save()
         return cache
 
@@ -75,7 +75,7 @@ class Cache:
         keys: dict[str, str],
         options: ReadOptions,
         digits: bool,
-    ) -> Cache:
+    ) -> TokenCache:
         """With these files too. Nothing hashes them as done until `save`."""
         if not files:
             return self
@@ -83,7 +83,7 @@ class Cache:
         batches = engine.shards(plan_parts(engine, files, options.settings)).flat_map(read)
         packs = batches.map(partial(_pack, self.folder, digits)).reduce(operator.add)
         done = {file.name: keys[file.name] for file in files}
-        cache = Cache(self.folder, self.keys | done, self.packs + (packs or []))
+        cache = TokenCache(self.folder, self.keys | done, self.packs + (packs or []))
         if cache._missing():
             raise UserError(f"The executors and the driver must share {self.folder.parent}.")
         return cache

@@ -14,7 +14,7 @@ from termsets_spark.errors import UserError
 from termsets_spark.model.assessment import evaluate
 from termsets_spark.progress import log, stage
 from termsets_spark.refresh import gate, holdout
-from termsets_spark.refresh.cache import Cache
+from termsets_spark.refresh.cache import TokenCache
 from termsets_spark.refresh.documents import Documents
 from termsets_spark.refresh.inputs import Inputs
 from termsets_spark.refresh.record import RunRecord, label_drift
@@ -26,7 +26,7 @@ from termsets_spark.train.job import train
 _SMALL = 128 << 20
 
 
-def gather(
+def update_corpus(
     engine: Engine, store: Store, inputs: Inputs, settings: Settings, record: RunRecord
 ) -> Loaded[Documents]:
     """The corpus as it stands, for which only new and changed files are read."""
@@ -34,7 +34,7 @@ def gather(
     if reading.skip_bad:
         reserve_rejects(reading, source)
     files = list_files(source, reading, "train")
-    before = Cache.open(store.folder / "tokens")
+    before = TokenCache.open(store.folder / "tokens")
     cache = before.keep_only(inputs.keys)
     unread = inputs.keys.keys() - cache.keys.keys()
     new = [file for file in files if file.name in unread and not file.omitted]
@@ -43,7 +43,7 @@ def gather(
         log.info("  %s of %s", f"{len(new):,}", f"{len(inputs.keys):,}")
         options = ReadOptions.for_training(files, reading)
         cache = cache.extended(engine, new, inputs.keys, options, settings.text.digits)
-        inputs.check_steady()
+        inputs.check_unchanged()
         cache.save()
     with stage("Applying replacements and deletions"):
         batches, small = cache.batches(engine), cache.size <= _SMALL
@@ -65,12 +65,12 @@ def build(
     engine: Engine, store: Store, inputs: Inputs, settings: Settings, record: RunRecord
 ) -> tuple[Version, Array]:
     """A whole version, not yet numbered, and `holdout.still_present`. Fills in the record."""
-    corpus, current = gather(engine, store, inputs, settings, record), store.current
+    corpus, current = update_corpus(engine, store, inputs, settings, record), store.current
     learning = settings.model_copy(update={"corpus": corpus.reading})
     labelled, draft = corpus.documents - corpus.unlabelled, store.draft()
     shares = {label: count / labelled for label, count in corpus.labels.items()}
     if current:
-        record.drift = label_drift(current.facts.get("labels", {}), shares)
+        record.drift = label_drift(current.description.get("labels", {}), shares)
     with stage("Holding documents out"):
         training, sample = holdout.split(corpus, settings.refresh.held_out)
         holdout.save(draft, training, sample)

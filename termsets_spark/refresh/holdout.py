@@ -19,6 +19,7 @@ from termsets_spark.progress import log
 from termsets_spark.refresh.documents import Documents, decode, encode
 from termsets_spark.refresh.store import Store, Version
 from termsets_spark.storage.atomic import replacing, restrict, write_file
+from termsets_spark.storage.places import writing
 from termsets_spark.text.keys import key_limit
 from termsets_spark.text.summary import Summary
 
@@ -52,12 +53,13 @@ def split(corpus: Loaded[Documents], share: float) -> tuple[Shards[Documents], D
 
 def save(version: Version, training: Shards[Documents], sample: Documents) -> None:
     """Save the held-out documents as they are labelled now, and the hashes of the others."""
-    version.held_out.touch()
-    restrict(version.held_out)
-    _save_sample(version, sample)
-    with replacing(version.folder / _TRAINED, like=version.held_out) as file:
-        for hashes in training.map(operator.attrgetter("hashes")):
-            file.write(hashes.astype("<u8").tobytes())
+    with writing(version.folder):
+        version.held_out.touch()
+        restrict(version.held_out)
+        _save_sample(version, sample)
+        with replacing(version.folder / _TRAINED, like=version.held_out) as file:
+            for hashes in training.map(operator.attrgetter("hashes")):
+                file.write(hashes.astype("<u8").tobytes())
 
 
 def saved_sample(version: Version) -> Documents:

@@ -15,7 +15,7 @@ from termsets_spark.refresh.files import digest, read_json
 from termsets_spark.refresh.store import Store
 from termsets_spark.settings.schema import Settings
 from termsets_spark.storage.atomic import write_json
-from termsets_spark.storage.places import absolute, find, info, reading
+from termsets_spark.storage.places import absolute, find, info, is_uri, reading
 
 # Raise this when the same file gives other records or tokens, and every store reads it again.
 READING_REVISION = 3
@@ -25,11 +25,11 @@ _AFTER_READING = {"top_labels", "later_wins", "rejects"}
 
 @dataclass(frozen=True)
 class Inputs:
-    """A survey of the corpus's files."""
+    """The corpus's files, as `inputs.json` describes them between runs."""
 
     request: str  # A digest of the source and of how it is read.
-    stamps: dict[str, str]  # By place, for every file that is there.
-    digests: dict[str, str]  # By place, of the content of those that count.
+    stamps: dict[str, str]  # By place, the size and times of every file that is there.
+    digests: dict[str, str]  # By place, a digest of the content of each file that is read.
     keys: dict[str, str]  # By name in the corpus, a digest of all that a file's tokens depend on.
 
     def fingerprint(self, settings: Settings) -> str:
@@ -39,8 +39,8 @@ class Inputs:
         )
         return digest(self.keys, deciding, settings.refresh.held_out)
 
-    def check_steady(self) -> None:
-        """Refuse files that have changed since the survey."""
+    def check_unchanged(self) -> None:
+        """Refuse files that have changed since the scan."""
         for place in self.digests:
             with reading(place):
                 now = _stamp(place, info(place))
@@ -48,13 +48,13 @@ class Inputs:
                 raise UserError(f"{place} changed while it was read. Is it still being copied?")
 
 
-def survey(source: str, settings: Settings, store: Store) -> Inputs:
+def scan(source: str, settings: Settings, store: Store) -> Inputs:
     """Find what has changed. Only a file whose size or times differ has its content hashed."""
-    corpus, memo = settings.corpus, store.folder / "inputs.json"
+    corpus, saved = settings.corpus, store.folder / "inputs.json"
     how = READING_REVISION, settings.text.digits, corpus.model_dump(exclude=_AFTER_READING)
     tree = _stamps(corpus.mesh_tree) if corpus.mesh_tree else {}
     stamps, request = _stamps(source) | tree, digest(absolute(source), how)
-    last = Inputs(**read_json(memo) or {"request": "", "stamps": {}, "digests": {}, "keys": {}})
+    last = Inputs(**read_json(saved) or {"request": "", "stamps": {}, "digests": {}, "keys": {}})
     if (last.request, last.stamps) == (request, stamps):
         return last
 
@@ -85,7 +85,7 @@ def survey(source: str, settings: Settings, store: Store) -> Inputs:
         for file in files
     }
     inputs = Inputs(request, stamps, digests, keys)
-    write_json(memo, vars(inputs))
+    write_json(saved, vars(inputs))
     return inputs
 
 
@@ -103,12 +103,12 @@ def _stamps(source: str) -> dict[str, str]:
 
 def _stamp(place: str, file: fs.FileInfo) -> str:
     # A copy can preserve the time of modification, but not that of the last change.
-    changed = Path(place).stat().st_ctime_ns if file.is_file and "://" not in place else None
+    changed = Path(place).stat().st_ctime_ns if file.is_file and not is_uri(place) else None
     return f"{file.size} {file.mtime_ns} {changed}"
 
 
 def _content(place: str, stamp: str) -> str:
-    if "://" in place:  # Not worth a download to the driver.
+    if is_uri(place):  # Not worth a download to the driver.
         return stamp
     with reading(place), Path(place).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""The account that each run leaves in the store."""
+"""The record that each run leaves in the store's `runs/`."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def recording(store: Store, record: RunRecord) -> Iterator[None]:
         record.seconds["total"] = round(time.perf_counter() - start, 3)
         record.version = store.current.number if store.current else None
         with suppress(OSError):  # On a full disk, this makes room for the record.
-            store.sweep()
+            store.remove_drafts()
         try:
             write_json(
                 store.folder / "runs" / f"{record.started.replace(':', '')}.json", asdict(record)

@@ -1,4 +1,4 @@
-"""One refresh. Until it knows that there is work, it starts no engine and imports no maths."""
+"""One refresh. It starts an engine, and imports Numba and SciPy, only if there is work."""
 
 from __future__ import annotations
 
@@ -9,13 +9,17 @@ from pathlib import Path
 from termsets_spark.engine import Engine
 from termsets_spark.progress import stage
 from termsets_spark.refresh.files import digest, read_json
-from termsets_spark.refresh.inputs import check_apart, survey
+from termsets_spark.refresh.inputs import check_apart, scan
 from termsets_spark.refresh.record import RunRecord, recording
 from termsets_spark.refresh.store import Store, locked
 from termsets_spark.settings.schema import Settings
 from termsets_spark.storage.places import local_path
 
 Start = Callable[[], AbstractContextManager[Engine]]
+_SAME_INPUTS = {
+    "outcome": "unchanged",
+    "reason": "The current version was trained on these inputs.",
+}
 
 
 def refresh(
@@ -32,18 +36,14 @@ def refresh(
 
 def _run(store: Store, settings: Settings, start: Start, record: RunRecord) -> tuple[str, str]:
     with stage("Looking for changes"):
-        inputs = survey(record.corpus, settings, store)
+        inputs = scan(record.corpus, settings, store)
     record.files = len(inputs.keys)
     fingerprint, current = inputs.fingerprint(settings), store.current
     # A rejection stands only for as long as the rules that made it.
     as_judged = digest(fingerprint, settings.refresh.model_dump(exclude={"keep"}))
     if current and not record.forced:
-        same = {
-            "outcome": "unchanged",
-            "reason": "The current version was trained on these inputs.",
-        }
-        settled = current.declined | {current.facts.get("fingerprint"): same}
-        if earlier := settled.get(fingerprint) or settled.get(as_judged):
+        outcomes = current.declined | {current.description.get("fingerprint"): _SAME_INPUTS}
+        if earlier := outcomes.get(fingerprint) or outcomes.get(as_judged):
             _drop_stale_tokens(store, inputs.keys)
             return earlier["outcome"], earlier["reason"]
     with start() as engine:
@@ -66,6 +66,6 @@ def _drop_stale_tokens(store: Store, keys: dict[str, str]) -> None:
     """Erase the words of files that have gone, such as a rejected delivery."""
     folder = store.folder / "tokens"
     if not read_json(folder / "index.json").get("keys", {}).items() <= keys.items():
-        from termsets_spark.refresh.cache import Cache
+        from termsets_spark.refresh.cache import TokenCache
 
-        Cache.open(folder).keep_only(keys)
+        TokenCache.open(folder).keep_only(keys)

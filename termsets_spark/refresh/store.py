@@ -21,7 +21,7 @@ from termsets_spark.storage.atomic import (
     restrict,
     write_json,
 )
-from termsets_spark.storage.places import local_path
+from termsets_spark.storage.places import local_path, writing
 
 PRODUCT, FORMAT = "termsets-spark store", 1
 _MARKER, _LOCK, _PROMOTING = "store.json", ".lock", ".promoting"
@@ -50,11 +50,11 @@ class Version:
         return self.folder / "held-out.arrows"
 
     @property
-    def facts(self) -> dict[str, Any]:
+    def description(self) -> dict[str, Any]:
         return read_json(self.folder / "version.json")
 
-    def describe(self, **facts: Any) -> None:
-        write_json(self.folder / "version.json", facts)
+    def describe(self, **description: Any) -> None:
+        write_json(self.folder / "version.json", description)
 
     @property
     def declined(self) -> dict[str, dict[str, str]]:
@@ -97,7 +97,7 @@ class Store:
     @property
     def best(self) -> list[Version]:
         """The earlier versions that did better than the current one when it was accepted."""
-        numbers = self.current.facts.get("best", ()) if self.current else ()
+        numbers = self.current.description.get("best", ()) if self.current else ()
         return [version for version in self.retired + self.versions if version.number in numbers]
 
     @property
@@ -106,7 +106,8 @@ class Store:
 
     def draft(self) -> Version:
         folder = self.folder / "versions" / draft_name()
-        folder.mkdir()
+        with writing(folder):
+            folder.mkdir()
         if current := self.current:
             copy_permissions(current.folder, folder)
         return Version(folder)
@@ -118,7 +119,7 @@ class Store:
             for file in draft.model.iterdir():
                 copy_permissions(current.model / "model.json", file)
             copy_permissions(current.model, draft.model)
-        # The link comes first, so that `sweep` knows a version that was never served.
+        # The link comes first, so that `remove_drafts` knows a version that was never served.
         link = self._link(self.folder / _PROMOTING, version)
         commit(draft.folder, version.folder)
         commit(link, self.folder / "current")
@@ -128,7 +129,7 @@ class Store:
         """Serve this version, or else the one that the current one replaced."""
         current, versions = self.current, {version.number: version for version in self.versions}
         if number is None:
-            replaced = current.facts.get("replaced") if current else None
+            replaced = current.description.get("replaced") if current else None
             number = max((n for n in versions if n <= (replaced or 0)), default=None)
         if number not in versions:
             missing = "earlier version" if number is None else f"version {number}"
@@ -137,7 +138,10 @@ class Store:
         if current and current != target:
             reason = f"These inputs gave version {current.number}, which was rolled back."
             left = {
-                current.facts.get("fingerprint", ""): {"outcome": "unchanged", "reason": reason}
+                current.description.get("fingerprint", ""): {
+                    "outcome": "unchanged",
+                    "reason": reason,
+                }
             }
             target.decline(current.declined | left)
         commit(self._link(self.folder / draft_name(), target), self.folder / "current")
@@ -153,7 +157,7 @@ class Store:
                 remove(version.folder)
         return old
 
-    def sweep(self) -> None:
+    def remove_drafts(self) -> None:
         """Delete what an interrupted command left behind."""
         if unserved := self._linked(_PROMOTING):
             remove(unserved.folder)
@@ -191,7 +195,7 @@ def locked(place: str | Path, create: bool = False) -> Iterator[Store]:
             if new:
                 write_json(folder / _MARKER, {"product": PRODUCT, "format": FORMAT})
             store = Store.open(folder)
-            store.sweep()
+            store.remove_drafts()
             for name in ("versions", "retired", "tokens", "runs"):
                 (folder / name).mkdir(exist_ok=True)
             for holds_words in (folder / "tokens", *(each.held_out for each in store.versions)):

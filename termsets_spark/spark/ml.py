@@ -17,6 +17,7 @@ from termsets_spark.model.model import Model, load
 from termsets_spark.model.predictions import predict_records
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.spark.engine import SparkEngine, SparkShards
+from termsets_spark.spark.session import hide_blocks
 from termsets_spark.targets import label_names
 from termsets_spark.text.tokens import tokenise
 from termsets_spark.train.job import train
@@ -46,6 +47,7 @@ class TermsetEstimator(Estimator):
         title, text = _texts(dataset, self.title_col, self.text_col)
         labels = _column(dataset, self.labels_col)
         rows = dataset.where(_has_text(title, text)).select(title, text, labels).rdd
+        hide_blocks(rows.context)
         tables = SparkShards[pa.Table](rows.mapPartitions(_tables))
         tokens = tables.map(partial(tokenise, digits=self.settings.text.digits)).cache()
         try:

@@ -86,11 +86,11 @@ def _start(master: str | None, folder: Path, sockets: Path) -> SparkContext:
             cause = re.search(r"^.*(Exception|Error|not set|not found).*$", said, re.MULTILINE)
             hint = "" if isinstance(error, Py4JError) or "Master" in said else f"\n{_JAVA_HINT}"
             raise UserError(f"Spark did not start: {cause[0] if cause else error}{hint}") from None
-    _hide_blocks(context)
+    hide_blocks(context)
     return context
 
 
-def _hide_blocks(context: SparkContext) -> None:
+def hide_blocks(context: SparkContext) -> None:
     """Spark lets everyone read its folders of blocks, which the user may have put outside ours."""
     named = os.environ.get("SPARK_LOCAL_DIRS") or context.getConf().get("spark.local.dir") or ""
     first = Path(SparkFiles.getRootDirectory()).parents[1]

@@ -24,6 +24,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from termsets_spark.errors import UserError
+from termsets_spark.storage.scratch import NO_ROOM, scratch_root, unusable
 
 DAMAGE = (
     OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile,
@@ -42,6 +43,8 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except DAMAGE as error:
+        if getattr(error, "errno", None) in NO_ROOM:  # An archive is unpacked into TMPDIR.
+            raise unusable(scratch_root(), error) from None
         raise UserError(f"{name} is cut off, damaged or unreadable: {error}") from error
 
 

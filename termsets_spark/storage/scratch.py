@@ -13,7 +13,7 @@ from pathlib import Path
 
 from termsets_spark.errors import UserError
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def scratch_root() -> str:
@@ -35,7 +35,7 @@ def scratch(root: str | None = None) -> Iterator[Path]:
             yield Path(folder)
         except OSError as error:
             # NumPy reports a short write with no number, so the disk is asked as well.
-            if error.errno in _NO_ROOM or shutil.disk_usage(root).free < 1 << 20:
+            if error.errno in NO_ROOM or shutil.disk_usage(root).free < 1 << 20:
                 raise unusable(root, error.strerror or "No space left on device") from None
             raise
         finally:

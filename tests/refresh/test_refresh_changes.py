@@ -39,6 +39,25 @@ def test_replacements_and_removals_give_the_model_of_the_final_documents(running
     assert served(final.store) == served(running.store)
 
 
+def test_deliveries_that_each_number_from_one_stop_the_run_until_it_is_told(site):
+    for seed in range(5):
+        site.deliver(f"{seed}.jsonl", [r | {"id": n} for n, r in enumerate(documents(60, seed), 1)])
+    with pytest.raises(UserError, match=r"(?s)corpus\.id_column.*corpus\.later_wins"):
+        site.refresh()
+    assert site.current is None
+    assert site.refresh({"corpus.later_wins": True}).documents == 60
+    assert site.refresh({"corpus.id_column": ""}).documents == 300
+
+
+def test_corrections_apply_with_no_setting(running):
+    first = documents(300, seed=1)
+    edits = [r | {"text": f"{r['text']} corrected"} for r in first[:20]]
+    running.deliver("2.jsonl", [*edits, first[20] | {"labels": None}])
+    record = running.refresh()
+    assert (record.outcome, record.documents, record.skipped) == ("promoted", 300, {"replaced": 21})
+    assert record.trained_on + record.held_out == 299
+
+
 def pubmed(records, deleted=()):
     articles = "".join(
         f'<PubmedArticle><MedlineCitation><PMID Version="1">{pmid}</PMID><Article>'
