@@ -119,15 +119,26 @@ class Input:
                     raise self.error(_NOT_TEXT)
                 yield number, line.lstrip("\ufeff") + "\n"  # Joined files keep their marks.
 
+    def text(self, default: str = "utf-8") -> str:
+        """The whole text, as one record."""
+        text = ""
+        for chunk in self.chunks(default):
+            text += chunk
+            if len(text) > self.settings.max_record:
+                raise self.too_long(1)
+        if "\0" in text or (not text.isascii() and UNDECODED.search(text)):
+            return "".join(line for _, line in self.lines(default))  # They can say where.
+        return text
+
     def filled_lines(self) -> Iterator[tuple[int, str]]:
         """The numbered lines that are not blank."""
         return ((number, line) for number, line in self.lines() if not line.isspace())
 
-    def blocks(self, start: str | None, default: str = "utf-8") -> Iterator[tuple[int, str]]:
+    def blocks(self, start: str, default: str = "utf-8") -> Iterator[tuple[int, str]]:
         """Records of several lines, cut before each line that begins with `start`."""
         first, size, block = 1, 0, list[str]()
         for number, line in self.lines(default):
-            if start and line.startswith(start):
+            if line.startswith(start):
                 if block:
                     yield first, "".join(block)
                 first, size, block = number, 0, []

@@ -42,9 +42,9 @@ def known_spellings(labels: Collection[str], known: Collection[str], fold_case: 
 
 
 def renamed_counts(counts: Mapping[str, int], renames: Renames) -> Counter[str]:
-    renamed = Counter[str]()
-    for label, count in counts.items():
-        renamed[renames.get(label, label)] += count
+    renamed = Counter({label: counts[label] for label in counts if label not in renames})
+    for label in renames.keys() & counts.keys():
+        renamed[renames[label]] += counts[label]
     return renamed
 
 

@@ -11,8 +11,8 @@ def citation(pmid, title, version=1, rest="", mesh=""):
     )
 
 
-def deletion(pmid):
-    return f'<DeleteCitation><PMID Version="1">{pmid}</PMID></DeleteCitation>'
+def deletion(pmid, version=1):
+    return f'<DeleteCitation><PMID Version="{version}">{pmid}</PMID></DeleteCitation>'
 
 
 def xml(*items, doctype=""):
@@ -40,6 +40,16 @@ def test_versions_updates_and_deletions(save, read, loaded):
     save("p/11.xml", xml(citation(4, "back"), deletion(99)))
     assert [row[:2] for row in read("p")] == [("1", "v2"), ("2", "new"), ("4", "back")]
     assert loaded("p").skipped == {"deleted": 2, "replaced": 3}
+
+
+def test_deleting_the_newest_version_leaves_the_one_before(save, read):
+    save("a.xml", xml(citation(1, "v1"), citation(1, "v2", 2), deletion(1, 2)))
+    assert read("a.xml") == [("1", "v1", "", None)]
+
+
+def test_a_set_of_books(save, read):
+    book = "<BookDocument><PMID>1</PMID><Book><BookTitle>B</BookTitle></Book></BookDocument>"
+    assert read(save("a", f"<BookDocumentSet>{book}</BookDocumentSet>")) == [("1", "B", "", None)]
 
 
 def test_the_dtd_is_not_read(save, read, tmp_path):

@@ -36,6 +36,10 @@ def test_a_post_has_its_subject_as_title_and_one_label(data, read):
     assert all("From: " in text for _, _, text, _ in posts)
 
 
+def test_a_vocabulary_keeps_its_case(data, loaded):
+    assert {"Windows", "windows"} <= loaded(data / "yso", "train").labels.keys()
+
+
 def test_ohsumed_without_halves(data, loaded):
     corpus = loaded(data / "ohsumed-all-docs.tar.gz", "train")
     assert (corpus.documents, sum(corpus.labels.values())) == (34389, 56984)
@@ -59,14 +63,20 @@ def test_pubmed_agrees_with_pubmed_parser(data, read, name):
     path = data / f"pubmed/pubmed{name}.xml.gz"
     articles = [a for a in pubmed_parser.parse_medline_xml(str(path)) if not a["delete"]]
     # It puts the names of a structured abstract's sections on lines of their own.
-    sections = set(re.findall(r' Label="([^"]*)"', gzip.decompress(path.read_bytes()).decode()))
-    sections = set(map(html.unescape, sections))
+    content = gzip.decompress(path.read_bytes()).decode()
+    sections = set(map(html.unescape, re.findall(r' Label="([^"]*)"', content)))
+    others = {
+        re.search(r"(\d+)</PMID>", citation)[1]: html.unescape(re.sub("<.*?>", " ", other[1]))
+        for citation in content.split("<MedlineCitation ")
+        if (other := re.search("(?s)<OtherAbstract.*?>(.*?)</OtherAbstract>", citation))
+    }
     for record, article in zip(read(path), articles, strict=True):
         abstract = " ".join(x for x in article["abstract"].split("\n") if x not in sections)
         headings = re.findall(r"(?:^|; )D\d+:([^;]+)", article["mesh_terms"])
         assert record[0] == article["pmid"]
-        assert words(record[1]) == words(article["title"] or article["vernacular_title"])
-        assert words(record[2]) == words(abstract)
+        title = article["title"].removeprefix("[Not Available].") or article["vernacular_title"]
+        assert words(record[1]) == words(title)
+        assert words(record[2]) == words(abstract or others.get(record[0], ""))
         assert record[3] == (sorted(set(headings)) or None)
 
 

@@ -65,9 +65,15 @@ def _written_labels(text: str, separators: Separators, brackets: bool) -> Sequen
 
 def split_labels(text: str, separators: Separators) -> list[str]:
     """Split at any of the separators, but not at the semicolon of an entity such as `&amp;`."""
-    text = _ENTITY.sub(lambda m: f"{m[0][:-1]}\0" if m[1] in html5 or "#" in m[1] else m[0], text)
-    pattern = "|".join(map(re.escape, filter(None, separators)))
-    return [label.replace("\0", ";") for label in (re.split(pattern, text) if pattern else [text])]
+    if "&" in text:
+        text = _ENTITY.sub(
+            lambda m: f"{m[0][:-1]}\0" if m[1] in html5 or "#" in m[1] else m[0], text
+        )
+    labels = [text]
+    for separator in separators:
+        if separator and separator in text:
+            labels = [piece for label in labels for piece in label.split(separator)]
+    return [label.replace("\0", ";") for label in labels] if "\0" in text else labels
 
 
 def as_list(cell: Any) -> list[str] | None:

@@ -149,7 +149,7 @@ def _check_labels(columns: Columns, sample: Sequence[Row], source: Input) -> Non
         return
     label, text = columns.reading["label_column"], columns.reading["text_columns"][0]
     problem = f"the labels in column {label!r} look like texts, such as {labels[0][:60]!r}."
-    longer = sum(map(len, labels)) > sum(map(len, texts))
+    longer = sum(map(len, labels)) > max(sum(map(len, texts)), 5 * len(labels))
     if longer and len(set(texts)) <= len(texts) / 2:
         swapped = advice(text_columns=label, label_column=text)
         raise source.error(f"{problem} The columns seem swapped: use {swapped}")
@@ -251,7 +251,9 @@ class _Table:
 
     def _lacks(self, what: str) -> UserError:
         likely = likely_columns(self.names, self.sample, list(self.free), self.chosen)
-        wanted = ["text_columns", "label_column"][: 1 + self.source.labelled]
+        wanted = ["text_columns", "label_column"]
+        if not self.source.labelled and self.source.like.text_columns:  # It is only predicted on.
+            wanted.pop()
         named = {key: self.names[likely[key]] for key in wanted if key in likely}
         found = ", ".join(map(repr, self.names[:30]))
         remedy = f" Name the columns, as in {advice(**named)}" if named else ""

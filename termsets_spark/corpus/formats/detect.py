@@ -1,7 +1,8 @@
 """Which format a file has, and the reader for it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import import_module
 
 from termsets_spark.corpus.formats.columns import roles
@@ -51,13 +52,18 @@ def read_file(source: Input) -> Iterator[Found]:
     if format_ is None:
         yield from [Omitted(0, "file in no known format")] if source.file.size else []
         return
-    module, function, _ = _FORMATS[format_]
-    found = getattr(import_module(f"{__package__}.{module}"), function)(source)
+    found = _reader(format_)(source)
     for first in found:
         decided = first.settings if isinstance(first, Reading) else {}
         yield Reading({"format": format_} | {k: v for k, v in decided.items() if v is not None})
         yield from [] if isinstance(first, Reading) else [first]
         yield from found
+
+
+@cache
+def _reader(format_: Format) -> Callable[[Input], Iterator[Found]]:
+    module, function, _ = _FORMATS[format_]
+    return getattr(import_module(f"{__package__}.{module}"), function)
 
 
 def find_format(source: Input) -> Format | None:

@@ -13,8 +13,7 @@ def read(source: Input) -> Iterator[Found]:
     file = source.file
     if source.labelled and file.label is None and file.style != "annif":
         raise source.error("it has no label. Put the documents of each label in a folder.")
-    blocks = source.blocks(None, "latin-1" if file.style == "news" else "utf-8")
-    title, text = "", "".join(block for _, block in blocks)
+    title, text = "", source.text("latin-1" if file.style == "news" else "utf-8")
     if file.style == "titled":
         title, _, text = text.partition("\n")
     elif file.style == "news" and (subject := _SUBJECT.search(text)):

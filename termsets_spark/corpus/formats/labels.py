@@ -42,8 +42,9 @@ def _separators(cells: set[str], plural: bool, source: Input) -> tuple[str, ...]
     for cell in with_commas:
         if all(piece.strip() in cells for piece in cell.split(",")):
             raise source.error(
-                f"{cell!r} could be several labels ({advice(label_separator=',')}) "
-                f"or one ({advice(label_separator='')})."
+                f"{cell!r} could be one label or several.\n"
+                f"If commas separate labels, use {advice(label_separator=',')}\n"
+                f"If they do not, use {advice(label_separator='')}"
             )
     return BARS if with_commas else None
 

@@ -60,5 +60,5 @@ def _check_plain(source: Input) -> None:
         if sum(1 for line in lines if cut.search(line)) >= 0.9 * len(lines):
             raise source.error(
                 f"this looks like a table with {delimiter!r} between cells. "
-                f"If so, name it *.csv or use {advice(format='csv')}{as_lines}"
+                f"If so, use {advice(format='csv')}{as_lines}"
             )

@@ -66,8 +66,10 @@ def _fields(tag: re.Pattern[str], block: str, listed: str = "") -> defaultdict[s
     _, *pieces = tag.split(block)
     fields = defaultdict[str, list[str]](list)
     for name, value in zip(pieces[::2], pieces[1::2], strict=True):
-        values = value.splitlines() if name == listed else [value]
-        fields[name.strip()] += [" ".join(each.split()) for each in values if each.strip()]
+        if name == listed:
+            fields[name] += filter(None, map(str.strip, value.splitlines()))
+        else:
+            fields[name.strip()] += [" ".join(words)] if (words := value.split()) else []
     return fields
 
 

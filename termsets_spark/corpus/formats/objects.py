@@ -60,6 +60,8 @@ def _records(values: Callable[[Input], Values], source: Input) -> Iterator[Found
         return names, columns
 
     if head:
+        if "text_columns" not in roles(list(known), source):
+            columns_for(list(known), source.labelled)  # Its message names all that is missing.
         # Labels may begin further down, so look on before complaining.
         shapes = (shape(tuple(item))[1] for item in chain(head, sound() if source.labelled else ()))
         labelled = next((columns for columns in shapes if columns.labels or columns.flags), None)

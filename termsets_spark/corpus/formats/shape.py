@@ -15,8 +15,8 @@ def written(cell: Any) -> str:
 def variety(rows: Sequence[Row], column: int) -> int:
     """The length of a column's distinct values: little for labels, and much for texts."""
     cells = {written(row[column]) for row in rows}
-    pieces = {piece for cell in cells if not URIS.match(cell) for piece in re.split("[|;]", cell)}
-    return sum(map(len, pieces))
+    joined = "|".join(cell for cell in cells if not URIS.match(cell))
+    return sum(map(len, set(joined.replace(";", "|").split("|"))))
 
 
 def likely_columns(
