@@ -20,8 +20,8 @@ from termsets_spark.cli.main import app
 from termsets_spark.corpus.load import load as load_corpus
 from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
-from termsets_spark.refresh.candidate import gather
-from termsets_spark.refresh.inputs import survey
+from termsets_spark.refresh.candidate import update_corpus
+from termsets_spark.refresh.inputs import scan
 from termsets_spark.refresh.record import RunRecord
 from termsets_spark.refresh.run import refresh
 from termsets_spark.refresh.store import locked
@@ -184,8 +184,8 @@ def gathered(**overrides):
     """The documents that `refresh` would train on."""
     settings = resolve("default", {f"corpus.{name}": value for name, value in overrides.items()})
     with locked(Path("store").absolute(), create=True) as store:
-        inputs = survey("c", settings, store)
-        return gather(LocalEngine(2), store, inputs, settings, RunRecord("c", False))
+        inputs = scan("c", settings, store)
+        return update_corpus(LocalEngine(2), store, inputs, settings, RunRecord("c", False))
 
 
 def numbered(records, template=""):
