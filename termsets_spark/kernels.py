@@ -1,8 +1,10 @@
 """Loops that Numba compiles, and where their machine code is kept."""
 
+import fcntl
 import hashlib
+import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,7 +63,7 @@ class _Cache(caching.NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         for place in self._places():
-            with suppress(OSError):
+            with suppress(OSError), _locked(place.cache_path, fcntl.LOCK_SH):
                 if found := place.load_overload(signature, context):
                     return found
         return None
@@ -69,7 +71,9 @@ class _Cache(caching.NullCache):
     def save_overload(self, signature: Any, result: Any) -> None:
         for place in self._places():
             with suppress(OSError):
-                return place.save_overload(signature, result)
+                Path(place.cache_path).mkdir(parents=True, exist_ok=True)
+                with _locked(place.cache_path, fcntl.LOCK_EX):
+                    return place.save_overload(signature, result)
 
     def _places(self) -> Iterator[Any]:
         """The installation and then the user's cache, or else only NUMBA_CACHE_DIR."""
@@ -77,6 +81,18 @@ class _Cache(caching.NullCache):
             yield _InstalledCache(self.function)
         with suppress(RuntimeError):  # There is none that can be written.
             yield caching.FunctionCache(self.function)
+
+
+@contextmanager
+def _locked(folder: str, mode: int) -> Iterator[None]:
+    """Two processes that saved at once could give two signatures one file."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Not every file system locks folders.
+            fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 @cache

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
 
 from termsets_spark.arrays import Array
+from termsets_spark.corpus.clean import clean_names
 from termsets_spark.corpus.formats.cells import as_text
 from termsets_spark.errors import UserError
 
@@ -50,7 +51,7 @@ def label_name(value: Any) -> str:
     value = value.item() if isinstance(value, np.generic) else value
     if (value == value) is not True:  # NaN, or pandas's NA
         return ""
-    return unicodedata.normalize("NFC", as_text(value)).strip()
+    return _cleaned(as_text(value))
 
 
 def label_names(cell: Any) -> list[str] | None:
@@ -58,6 +59,11 @@ def label_names(cell: Any) -> list[str] | None:
     if isinstance(cell, _COLLECTIONS):
         return sorted(set(map(label_name, cell)) - {""})
     return [name] if (name := label_name(cell)) else None
+
+
+@lru_cache(1 << 17)
+def _cleaned(name: str) -> str:
+    return str(clean_names(pa.array([name], pa.string()))[0])
 
 
 def _rows(y: Any) -> list[Any]:

@@ -62,7 +62,9 @@ def replacing_folder(place: str | Path) -> Iterator[Path]:
                 target.rename(old)
             commit(draft, target)
         finally:
-            remove(old) if target.exists() or not old.exists() else old.rename(target)
+            if old.exists() and not target.exists():
+                old.rename(target)
+            remove(old)
 
 
 def write_file(place: str | Path, content: bytes, like: str | Path | None = None) -> None:
@@ -71,10 +73,8 @@ def write_file(place: str | Path, content: bytes, like: str | Path | None = None
 
 
 def write_json(place: str | Path, value: Any) -> None:
-    write_file(
-        place,
-        json.dumps(value, indent=1, ensure_ascii=False).encode(errors="backslashreplace") + b"\n",
-    )
+    text = json.dumps(value, indent=1, ensure_ascii=False) + "\n"
+    write_file(place, text.encode(errors="backslashreplace"))  # A file's name may not be Unicode.
 
 
 def write_files(folder: str, files: dict[str, bytes], replaces: re.Pattern[str]) -> None:
@@ -121,7 +121,7 @@ def check_writable(folder: str) -> None:
 
 
 def copy_permissions(source: Path, draft: Path) -> None:
-    """Let no one at a draft who could not get at the source, if there is one."""
+    """Give a draft the source's owner and mode, if it exists. Another group gets no access."""
     if not source.exists():
         return
     status = source.stat()
@@ -140,7 +140,8 @@ def restrict(path: Path) -> None:
     with suppress(OSError):  # It may be another member's of a group that shares it.
         mode = stat.S_IMODE(path.stat().st_mode)
         for write, everything in ((stat.S_IWGRP, stat.S_IRWXG), (stat.S_IWOTH, stat.S_IRWXO)):
-            mode &= ~0 if mode & write else ~everything
+            if not mode & write:
+                mode &= ~everything
         path.chmod(mode)
 
 
@@ -163,9 +164,8 @@ def commit(draft: Path, path: Path) -> None:
 def remove(path: Path) -> None:
     """Delete a file, or a folder so that a crash cannot leave half of it under its name."""
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(
-            path if path.name.startswith(DRAFT) else path.rename(path.parent / draft_name())
-        )
+        hidden = path if path.name.startswith(DRAFT) else path.rename(path.parent / draft_name())
+        shutil.rmtree(hidden)
     else:
         path.unlink(missing_ok=True)
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from pyarrow import fs
+
 from termsets_spark.errors import UserError
 from termsets_spark.storage.atomic import check_writable, write_file
 from termsets_spark.storage.places import (
@@ -14,7 +16,6 @@ from termsets_spark.storage.places import (
     find,
     glob_finds,
     info,
-    is_folder,
     is_uri,
     read_bytes,
     reading,
@@ -25,7 +26,8 @@ from termsets_spark.storage.places import (
 FORCE = "Choose another place, or add --force to replace it."
 # An empty file `.NAME.termsets-output` says that NAME, beside it, is no part of the corpus.
 _MARK = ".termsets-output"
-_MODEL_DATA = re.compile(r"[a-z_]+-[0-9a-f]{8}\.(arrow|npz)")
+_MARK_NAME = re.compile(rf"(.*/|)\.([^/]+){re.escape(_MARK)}")
+_MODEL_DATA = re.compile(r"(.*/|)[a-z_]+-[0-9a-f]{8}\.(arrow|npz)")
 
 
 def check_replaceable(
@@ -36,23 +38,17 @@ def check_replaceable(
     `is_ours` says whether the command could have written a file. With None, any file may go.
     """
     place = absolute(out)
-    for source in sources:
-        named = _real(absolute(source)) == _real(place)
-        if (
-            takes_in(source, place)
-            and info(place).is_file
-            and (named or not exists(_mark_of(place)))
-        ):
-            raise UserError(f"Writing {out} would overwrite the input. Choose another place.")
     with writing(out):
         found = info(place)
-        if not (found.is_file or is_folder(place) or not exists(place)):
+        if found.is_file and any(_is_input(source, place) for source in sources):
+            raise UserError(f"Writing {out} would overwrite the input. Choose another place.")
+        if found.type == fs.FileType.Unknown:
             raise UserError(f"{out} is a pipe or a device. Name a file.")
         if is_ours and found.is_file and found.size and not is_ours(place):
             raise UserError(f"{out} exists, and is not an earlier output of this command. {remedy}")
-        check_writable(
-            place if is_uri(place) and out.endswith("/") else place.rpartition("/")[0] or "/"
-        )
+        # An object store's folder is drafted inside itself, and all else beside itself.
+        inside = is_uri(place) and out.endswith("/")
+        check_writable(place if inside else place.rpartition("/")[0] or "/")
 
 
 def starts_with(beginning: bytes) -> Callable[[str], bool]:
@@ -79,9 +75,8 @@ def takes_in(source: str, place: str) -> bool:
     with reading(source):
         folder, pattern = split_glob(absolute(source))
     for root, file in ((folder, place), (_real(folder), _real(place))):
-        if f"{file}/".startswith(f"{root}/") and glob_finds(
-            pattern, file[len(root) + 1 :].split("/")
-        ):
+        levels = file[len(root) + 1 :].split("/")
+        if f"{file}/".startswith(f"{root}/") and glob_finds(pattern, levels):
             return True
     return False
 
@@ -102,21 +97,24 @@ def outputs_among(source: str, folder: str, names: Collection[str]) -> set[str]:
     if root != folder:
         return set()
     seen = set(names)
-    if pattern:  # It may find an output and not what gives that away.
+    if pattern:  # It may match an output and not its mark, so those folders are listed whole.
         levels = {name[: cut.end()] for name in names for cut in re.finditer("^|/", name)}
         seen |= {level + name for level in levels for name in entries(f"{folder}/{level}"[:-1])}
     outputs, marked = set(), []
     for name in seen:
-        if name.endswith((_MARK, ".npz", ".arrow")):
-            level = name[: name.rfind("/") + 1]
-            base = name.removeprefix(level)
-            if base.endswith(_MARK):
-                marked.append(f"{level}{base[1 : -len(_MARK)]}/")
-                outputs.add(name)
-            elif _MODEL_DATA.fullmatch(base) and f"{level}model.json" in seen:
-                outputs |= {name, f"{level}model.json", f"{level}.lock"}
+        if name.endswith(_MARK) and (found := _MARK_NAME.fullmatch(name)):
+            marked.append(f"{found[1]}{found[2]}/")
+        elif name.endswith((".npz", ".arrow")) and (found := _MODEL_DATA.fullmatch(name)):
+            manifest = f"{found[1]}model.json"
+            outputs |= {name, manifest} if manifest in seen else set()
     prefixes = tuple(marked)
     return {name for name in names if name in outputs or f"{name}/".startswith(prefixes)}
+
+
+def _is_input(source: str, place: str) -> bool:
+    if _real(absolute(source)) == _real(place):
+        return True
+    return takes_in(source, place) and not exists(_mark_of(place))
 
 
 def _mark_of(place: str) -> str:

@@ -5,9 +5,10 @@ from pathlib import Path
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
-from samples import documents, trained
+from samples import documents, trained, write_jsonl
 
 import termsets_spark
+from termsets_spark.cli.main import app
 from termsets_spark.corpus.load import load
 from termsets_spark.corpus.record import SCHEMA
 from termsets_spark.engine import LocalEngine, LocalShards
@@ -95,6 +96,18 @@ def test_a_model_is_saved_replaced_and_loaded(s3):
     assert names == {file.name for file in Path().glob("*/*")}
     with pytest.raises(UserError, match="not a model"):
         model.save("s3://corpora/in put")
+
+
+def test_commands_take_uris_for_models_and_reports(s3):
+    write_jsonl(Path("c.jsonl"), documents(40))
+    for line in (
+        "train c.jsonl --master none",
+        "predict c.jsonl --out s3a://corpora/run/o.csv",
+        "evaluate c.jsonl --report s3://corpora/run/o.html",
+    ) * 2:
+        app([*line.split(), "--model", "s3://corpora/run/m"], standalone_mode=False)
+    assert {"run/m/model.json", "run/o.csv", "run/o.html"} < set(keys_in(s3, "run/"))
+    assert list(Path().iterdir()) == [Path("c.jsonl")]
 
 
 def test_a_failure_publishes_nothing_and_drafts_stay_in_the_prefix(s3):
