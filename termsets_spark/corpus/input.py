@@ -112,11 +112,11 @@ class Input:
             *whole, rest = rest, *others
             for line in whole:
                 number += 1
+                if number == 1 and line.count("\0") > 1:
+                    raise self.error(_NOT_TEXT)
                 # With `skip_bad`, the record that holds the line is set aside later.
                 if not (line.isascii() or self.settings.skip_bad) and UNDECODED.search(line):
                     raise self.error(f"this is in another encoding. {NAME_ENCODING}", number)
-                if number == 1 and line.count("\0") > 1:
-                    raise self.error(_NOT_TEXT)
                 yield number, line.lstrip("\ufeff") + "\n"  # Joined files keep their marks.
 
     def text(self, default: str = "utf-8") -> str:

@@ -53,6 +53,7 @@ REFUSED = {
     "cut.xml": ("<PubmedArticleSet>\n<PubmedArticle>\n</Oops>", "line 3: broken XML"),
     "other.xml": ("<html><p>Not found</p></html>", "not PubMed XML"),
     "cut.sgm": ('<REUTERS NEWID="1">\n<TEXT>', "line 1: cut-off story"),
+    "frame.pkl": (b"\x80\x05\x95\0\0\0\xff", "not text"),
     "plain.txt": ("just some words\n", "no labels"),
 }
 
@@ -88,6 +89,13 @@ def test_bad_records_are_set_aside_and_counted(save, loaded, read):
     assert rejects[0]["raw"] == '2,"open\n'
     assert corpus.skipped == {reject["reason"]: 1 for reject in rejects}
     assert loaded("a.csv", "test", skip_bad=True).rejects == "rejected-test.jsonl"
+
+
+def test_a_broken_first_or_only_line_of_json_can_be_set_aside(save, loaded):
+    save("c/1.jsonl", '{"text": "cut",\n' + GOOD)
+    save("c/2.json", GOOD[:12])
+    corpus = loaded("c", skip_bad=True)
+    assert (corpus.documents, corpus.skipped) == (1, {"broken JSON": 2})
 
 
 def test_rejects_never_overwrite_the_input(save, read):

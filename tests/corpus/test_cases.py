@@ -83,6 +83,9 @@ SAVED = {
     "pandas records.json": json.dumps(OBJECTS),
     "pandas columns.json": json.dumps({"text": {0: OVEN, 1: JURY}, "tag": {0: "home", 1: "law"}}),
     "pandas split.json": json.dumps({"columns": ["text", "label"], "data": BOTH}),
+    "pandas index.json": json.dumps(dict(enumerate(OBJECTS))),
+    "hugging face dict.json": json.dumps({"text": [OVEN, JURY], "label": ["home", "law"]}),
+    "commas.jsonl": lines(*OBJECTS).replace("\n", ",\n"),
     "jq.json": "".join(json.dumps(each, indent=2) + "\n" for each in OBJECTS),
     "lines.json": lines(*OBJECTS),
     "array.jsonl": json.dumps(OBJECTS, indent=1),
@@ -206,6 +209,7 @@ def test_an_empty_row_of_one_column_keeps_its_number(save, read):
 ROWS = [(f"text number {n} about an oven", "ab"[n % 2]) for n in range(8)]
 ADVICE = {
     "unusual.csv": "team,question\n" + "".join(f"{x},{t}\n" for t, x in ROWS),
+    "titled.csv": "Export,\n\nteam,question\n" + "".join(f"{x},{t}\n" for t, x in ROWS),
     "unusual.tsv": "utterance\tintent\n" + "".join(f"{t}\t{x}\n" for t, x in ROWS),
     "unusual.jsonl": lines(*({"q": t, "team": x, "n": n} for n, (t, x) in enumerate(ROWS))),
     "pandas numbers.csv": "0,1\n" + "".join(f"{t},{x}\n" for t, x in ROWS),
@@ -268,6 +272,7 @@ def test_skip_bad_is_not_advised_where_it_would_reject_everything(save, read, na
         ("EndNote", "%0 Journal Article\n%T Ovens\n"),
         ("Web of Science", "FN Clarivate\nVR 1.0\nPT J\n"),
         ("JSON", "{'text': 'a'}\n{'text': 'b'}\n"),
+        ("lined up", "text   label\none    a\n"),
         ("a table", "a|one\nb|two\nc|three\n"),
     ],
 )

@@ -42,7 +42,7 @@ _OPENINGS: dict[Format, re.Pattern[str]] = {
     "fasttext": re.compile(r"(.*\s)?__label__\S"),
 }
 # JSON that is not one object a line: an array, an indented object, or a file of one line.
-_WHOLE_JSON = re.compile(r"\s*(\[|\{(.*[\[{,])?[ \t]*\n\s*[\"{]|\{.*\s*$)")
+_WHOLE_JSON = re.compile(r'\s*(\[|\{(.*[{,])? *\n\s*"|\{.*(\[|\},) *\n|\{.*\s*$)')
 _LABEL_AND_TEXT = re.compile(r"[^\t]{1,200}\t.*|[^\t]+\t(<\S+>\s*)+|[^\t]+\t[^\t]{1,200}")
 
 

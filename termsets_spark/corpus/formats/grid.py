@@ -96,6 +96,8 @@ def _without_usual_header(
 ) -> tuple[tuple[int, Row], Input]:
     """The first row as the header, or else positions on line 0, and the input that names them."""
     settings, like = source.settings, source.like
+    if 2 * sum(filled(row) > 1 for _, row in numbered) > len(numbered):
+        numbered = list(dropwhile(lambda item: filled(item[1]) < 2, numbered))  # Titles.
     length = Counter(len(row) for _, row in numbered).most_common(1)[0][0]
     rows = [row for _, row in numbered if len(row) == length]
     width = max(column + 1 for column in range(length) if filled([row[column] for row in rows]))

@@ -54,6 +54,10 @@ def _check_plain(source: Input) -> None:
                 f"this looks like {name}, which is not read. Save it as CSV, JSON or RIS.{as_lines}"
             )
     lines = [re.sub(r'"[^"]*"', '""', line) for line in head.split("\n")[:100] if line.strip()]
+    if lines and len(roles(re.split("  +", lines[0]), source)) > 1:
+        raise source.error(
+            f"this looks like a table lined up with spaces. Save it as CSV.{as_lines}"
+        )
     for delimiter in ",;|" if len(lines) > 2 else ():
         # In a text, a space follows a comma, and a digit may.
         cut = re.compile(rf"{re.escape(delimiter)}(?! |\d\d\d\b(?![,;|]))")

@@ -8,8 +8,8 @@ from termsets_spark.corpus.formats.cells import split_labels
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import Bad, Found, Reading, Record
 
-_MEDLINE_TAG = re.compile(r"^([A-Z][A-Z ]{3})- ?", re.MULTILINE)
-_RIS_TAG = re.compile(r"^([A-Z][A-Z0-9]) {1,2}-(?: |$)", re.MULTILINE)
+_MEDLINE_TAG = re.compile(r"^([A-Z][A-Z \xa0]{3})[-–] ?", re.MULTILINE)
+_RIS_TAG = re.compile(r"^([A-Z][A-Z0-9])[ \xa0]{1,2}[-–](?:[ \xa0]|$)", re.MULTILINE)
 _RIS_ID = re.compile("ID {1,2}- ")
 _OHSUMED_TAG = re.compile(r"^\.([A-Z])(?: +\d+)? *$", re.MULTILINE)
 

@@ -142,7 +142,9 @@ def _array_values(source: Input) -> Values:
                     raise source.too_long(line) from None
                 text, at = text[at:] + more, 0
                 continue
-            if in_array or at < len(text):
+            if not in_array and held and "\n" not in text[at:].rstrip():
+                yield Bad(line, "broken JSON", f"It must be an object: {_why(error)}.", text[at:])
+            elif in_array or held:
                 line += text.count("\n", at, getattr(error, "pos", at))
                 raise source.error(f"broken or cut-off JSON: {_why(error)}.", line) from None
             return
@@ -155,18 +157,28 @@ def _array_values(source: Input) -> Values:
 def _unwrapped(value: Any, source: Input) -> list[Any]:
     """The records in an object such as `{"data": [...]}`, or else the value itself.
 
-    The first two cases are pandas's `split` and `columns`.
+    The first three cases are pandas's `split`, `columns` and `index`.
     """
 
     def has_text(item: Any) -> bool:
         return isinstance(item, dict) and "text_columns" in roles(list(item), source)
 
+    def is_column(cells: Any) -> bool:
+        return isinstance(cells, dict) or (
+            isinstance(cells, list) and not any(map(has_text, cells))
+        )
+
     match value:
         case {"columns": [*names], "data": [*rows]} if all(isinstance(row, list) for row in rows):
             return [dict(zip(map(str, names), row, strict=False)) for row in rows]
-        case dict() if has_text(value) and all(isinstance(cell, dict) for cell in value.values()):
-            index = dict.fromkeys(row for column in value.values() for row in column)
-            return [{name: column.get(row) for name, column in value.items()} for row in index]
+        case dict() if has_text(value) and all(map(is_column, value.values())):
+            columns = {
+                k: dict(enumerate(c)) if isinstance(c, list) else c for k, c in value.items()
+            }
+            index = dict.fromkeys(row for column in columns.values() for row in column)
+            return [{name: column.get(row) for name, column in columns.items()} for row in index]
+        case dict() if value and all(map(has_text, value.values())):
+            return list(value.values())
         case dict():
             lists = {name: cell for name, cell in value.items() if cell and isinstance(cell, list)}
             tables = [name for name in lists if has_text(lists[name][0])]

@@ -57,6 +57,8 @@ def _shown(source: Input, delimiter: str) -> Quoting | None:
                 return Quoting(escape="backslash")
             break
     head = next(source.chunks()).lstrip()
+    if source.file.from_spark and not re.search(rf'""[^{end}]', head):
+        return Quoting(escape="backslash")
     if re.match(rf"'[^'\n]*'{re.escape(delimiter)}'", head):  # Even the header is quoted so.
         return Quoting(quote="'")
     return _shown_by_tabs(source.filled_lines()) if delimiter == "\t" else None

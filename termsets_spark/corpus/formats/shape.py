@@ -30,7 +30,10 @@ def likely_columns(
         likely["text_columns"] = order.pop()
     if order and "label_column" not in known and "flag_columns" not in known:
         used = [c for c in order if any(row[c] not in ("", None) for row in rows)] or order
-        label = min(used, key=lambda c: ("label" not in names[c].lower(), len(values[c])))
+        ranks = {
+            c: ("label" not in names[c].lower(), len(values[c]), are_ids(rows, c)) for c in used
+        }
+        label = min(used, key=ranks.__getitem__)
         likely["label_column"] = order.pop(order.index(label))
     for column in order:
         if len(values[column]) > 0.8 * len(rows):
