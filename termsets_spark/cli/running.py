@@ -100,6 +100,8 @@ def read_for(
     inherited = {name: getattr(trained, name) for name in (_MEANING if labelled else ["reuters"])}
     if all(label.isdecimal() for label in model.labels):
         inherited["class_names"] = False
+    if len(set(map(str.casefold, model.labels))) < len(model.labels):
+        inherited["fold_case"] = False
     unset = {name: inherited[name] for name in inherited.keys() - settings.model_fields_set}
     settings = settings.model_copy(update=unset)
     loaded = read(engine, source, settings, "test", transform, labelled, like=trained)

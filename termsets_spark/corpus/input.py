@@ -20,7 +20,6 @@ from termsets_spark.errors import UserError
 from termsets_spark.settings.corpus import CorpusSettings
 
 UNDECODED = re.compile("[\ud800-\udfff]")
-NAME_ENCODING = "Name the file's encoding, such as corpus.encoding=cp1252."
 _NOT_TEXT = "this is not text, or is unmarked UTF-16, which needs corpus.encoding=utf-16-le."
 
 
@@ -75,6 +74,10 @@ class Input:
     def too_long(self, line: int) -> UserError:
         return self.error(too_long(self.settings), line)
 
+    def undecodable(self, line: int | None = None) -> UserError:
+        likely = advice(encoding=self.like.encoding or "cp1252")
+        return self.error(f"this is in another encoding. Name it, as in {likely}", line)
+
     def whole(self) -> "Input":
         return replace(self, span=None)
 
@@ -99,7 +102,7 @@ class Input:
             yield from map(decode, iter(partial(stream.read, 1 << 16), b""))
             yield decode(b"", final=True)
         except UnicodeError as error:
-            raise self.error(f"{error}. {NAME_ENCODING}") from error
+            raise self.undecodable() from error
 
     def lines(self, default: str = "utf-8") -> Iterator[tuple[int, str]]:
         """The numbered lines, each with a line feed."""
@@ -116,7 +119,7 @@ class Input:
                     raise self.error(_NOT_TEXT)
                 # With `skip_bad`, the record that holds the line is set aside later.
                 if not (line.isascii() or self.settings.skip_bad) and UNDECODED.search(line):
-                    raise self.error(f"this is in another encoding. {NAME_ENCODING}", number)
+                    raise self.undecodable(number)
                 yield number, line.lstrip("\ufeff") + "\n"  # Joined files keep their marks.
 
     def text(self, default: str = "utf-8") -> str:

@@ -21,6 +21,7 @@ from termsets_spark.corpus.record import (
     SCHEMA,
     Bad,
     Deletion,
+    EmptyRow,
     Found,
     LabelIds,
     Omitted,
@@ -70,6 +71,8 @@ def _found(part: Part, options: ReadOptions) -> Iterator[tuple[Any, int, int]]:
                 elif isinstance(item, Records):
                     yield _numbered(name, number, item), len(item.table), item.table.nbytes
                     number += len(item.table)
+                elif isinstance(item, EmptyRow):
+                    number += 1
                 elif isinstance(item, Bad) and not options.settings.skip_bad:
                     raise _refusal(item, items, number - 1, source)
                 elif not (file.style and isinstance(item, Reading) and item == last):

@@ -57,6 +57,10 @@ class Omitted(NamedTuple):
     name: str | None = None  # Of a heading, which unlike a record has no number.
 
 
+class EmptyRow:
+    """An empty row of a file with one column. It keeps its number, so that the others do."""
+
+
 class Bad(NamedTuple):
     """A damaged record. It stops the run, unless `corpus.skip_bad` sets it aside."""
 
@@ -86,4 +90,4 @@ class LabelIds(NamedTuple):
     ids: dict[str, str]
 
 
-Found = Record | Records | Deletion | Omitted | Bad | Reading | LabelIds
+Found = Record | Records | Deletion | Omitted | EmptyRow | Bad | Reading | LabelIds

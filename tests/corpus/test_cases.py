@@ -193,6 +193,12 @@ def test_an_evident_id_column_is_used(save, read, header, cells, ids):
     assert [row[0] for row in read("a.csv")] == list(ids)
 
 
+def test_a_label_with_a_columns_name_makes_no_header(save, read):
+    rows = [(text, label.replace("a", "review")) for text, label in ROWS]
+    save("a.tsv", "".join(f"{text}\t{label}\n" for text, label in rows))
+    assert [(text, *labels) for _, _, text, labels in read("a.tsv")] == rows
+
+
 def test_an_empty_row_of_one_column_keeps_its_number(save, read):
     book = openpyxl.Workbook()
     for cell in ("text", "one", None, "three"):
@@ -210,6 +216,7 @@ ROWS = [(f"text number {n} about an oven", "ab"[n % 2]) for n in range(8)]
 ADVICE = {
     "unusual.csv": "team,question\n" + "".join(f"{x},{t}\n" for t, x in ROWS),
     "titled.csv": "Export,\n\nteam,question\n" + "".join(f"{x},{t}\n" for t, x in ROWS),
+    "only a title.csv": "title,label\n" + "".join(f"{t},{x}\n" for t, x in ROWS),
     "unusual.tsv": "utterance\tintent\n" + "".join(f"{t}\t{x}\n" for t, x in ROWS),
     "unusual.jsonl": lines(*({"q": t, "team": x, "n": n} for n, (t, x) in enumerate(ROWS))),
     "pandas numbers.csv": "0,1\n" + "".join(f"{t},{x}\n" for t, x in ROWS),
@@ -299,11 +306,19 @@ def far_ods():
     return "far.ods"
 
 
+def repeating_xlsx():
+    with zipfile.ZipFile("repeats.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 30_000}</t></si></sst>")
+        book.writestr("xl/worksheets/sheet1.xml", '<c t="s"><v>0</v></c>' * 10_000)
+    return "repeats.xlsx"
+
+
 @pytest.mark.parametrize(
     ("source", "limit"),
     [
         (CASES / "costly/deep-label.jsonl", "limit of nesting"),
         (CASES / "costly/far-cell.xlsx", "row 1,048,576 and column 26.*8,000,000 cells"),
+        (repeating_xlsx, "expands to more than 200 times"),
         (far_ods, "row 1,000,001 and column 100"),
     ],
 )
@@ -338,7 +353,9 @@ def test_parquet_that_repeats_a_long_value_is_refused_in_small_steps(read, monke
 
 def test_long_runs_take_linear_time(save, read):
     save("marks.jsonl.gz", gzip.compress(lines({"text": "e" + "\u0301\u0316" * 100_000}).encode()))
+    save("signs.txt", "% " * 5000 + "\n" + "x" * 300 + "\t" + "<a:b>" * 5000 + " y\nz\n")
     start = time.process_time()
+    assert len(read("signs.txt")) == 3
     assert read("marks.jsonl.gz")[0][2].startswith("e")
     assert len(read(CASES / "costly/deep-list.csv.gz")) == 1
     assert time.process_time() - start < 3  # Composing the marks in one piece takes half a minute.

@@ -90,6 +90,12 @@ def test_positions_and_quotes_are_passed_on_but_do_not_override_a_header(save, l
     assert like(save("c.csv", 'text,n\n"a, b",3\nc,4\n'), reading)[0][2] == "a, b"
 
 
+def test_a_file_to_predict_on_may_lack_the_last_column(save, loaded):
+    settings = {"title_column": "1", "text_columns": "2", "label_column": "3"}
+    reading = loaded(save("a.csv", "Ovens,It is cold,a\n"), header=False, **settings).reading
+    assert like(save("b.csv", "Rain,It is wet\n"), reading) == [("1", "Rain", "It is wet", None)]
+
+
 def test_a_file_that_is_read_otherwise_is_named(save, loaded):
     save("c/1.csv", "text,label\none,a\n")
     save("c/2.csv", "body,label\ntwo,b\n")

@@ -39,6 +39,11 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
+def written(cell: Any) -> str:
+    """A cell as text, to compare and measure. Anything nested counts as empty."""
+    return "" if cell is None or isinstance(cell, list | dict) else str(cell).strip()
+
+
 def as_flag(cell: Any) -> bool | None:
     """Whether a document has a column's label, or None if the cell is empty."""
     text = as_text(cell).strip().lower()

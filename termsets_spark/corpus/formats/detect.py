@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 
-from termsets_spark.corpus.formats.columns import roles
+from termsets_spark.corpus.formats.cells import URIS
+from termsets_spark.corpus.formats.names import roles
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import Found, Omitted, Reading
 from termsets_spark.settings.corpus import Format
@@ -42,8 +43,8 @@ _OPENINGS: dict[Format, re.Pattern[str]] = {
     "fasttext": re.compile(r"(.*\s)?__label__\S"),
 }
 # JSON that is not one object a line: an array, an indented object, or a file of one line.
-_WHOLE_JSON = re.compile(r'\s*(\[|\{(.*[{,])? *\n\s*"|\{.*(\[|\},) *\n|\{.*\s*$)')
-_LABEL_AND_TEXT = re.compile(r"[^\t]{1,200}\t.*|[^\t]+\t(<\S+>\s*)+|[^\t]+\t[^\t]{1,200}")
+_WHOLE_JSON = re.compile(r'\s*(\[|\{(.*[{,])? *\n\s*"|\{.*(\[|\},) *\n|\{.*+\s*+$)')
+_LABEL_AND_TEXT = re.compile(rf"[^\t]{{1,200}}\t.*|[^\t]+\t([^\t]{{1,200}}|{URIS.pattern})")
 
 
 def read_file(source: Input) -> Iterator[Found]:
@@ -91,7 +92,8 @@ def evident_format(source: Input, among_documents: bool = False) -> Format | Non
         if opening.match(head):
             return format_
     lines = [line for line in head.split("\n") if line.strip()]
-    cells = re.split("[,;\t|]", lines[0]) if lines else []
+    delimiters = re.escape(",;\t|" + (source.setting("delimiter") or ""))
+    cells = re.split(f"[{delimiters}]", lines[0]) if lines else []
     known = {*source.settings.text_columns, *source.like.text_columns} & set(cells)
     if len(roles(cells, source)) > 1 or (known and len(cells) > 1):
         return "tsv" if "\t" in lines[0] else "csv"

@@ -1,11 +1,13 @@
-"""What a table's first rows show about its labels."""
+"""What a table's first rows show about its labels, and whether they are labels at all."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from statistics import median
 from typing import Any
 
 from termsets_spark.corpus.formats.cells import Row, as_flag, as_list, split_labels
 from termsets_spark.corpus.input import Input, advice
+from termsets_spark.corpus.record import Record
 
 BARS = ("|", ";")
 
@@ -54,3 +56,22 @@ def are_flags(columns: Sequence[int], sample: Sequence[Row]) -> bool:
     with suppress(ValueError):
         return bool({as_flag(row[column]) for row in sample for column in columns} - {None})
     return False
+
+
+def check_labels(records: Sequence[Record], reading: dict[str, Any], source: Input) -> None:
+    """Refuse labels that hardly repeat, and are sentences or belong to shorter texts that do."""
+    labels = [max(record.labels or (), key=len) for record in records]
+    texts = [record.title + record.text for record in records]
+    if len(labels) < 4 or len(set(labels)) < 0.8 * len(labels):
+        return
+    label, text = reading["label_column"], reading["text_columns"][0]
+    problem = f"the labels in column {label!r} look like texts, such as {labels[0][:60]!r}."
+    longer = sum(map(len, labels)) > max(sum(map(len, texts)), 5 * len(labels))
+    if longer and len(set(texts)) <= len(texts) / 2:
+        swapped = advice(text_columns=label, label_column=text)
+        raise source.error(f"{problem} The columns seem swapped: use {swapped}")
+    words = median(len(label.split()) for label in labels)
+    if words >= (5 if longer else 10) and not source.settings.label_column:
+        raise source.error(
+            f"{problem} Name the column that holds the labels in corpus.label_column."
+        )

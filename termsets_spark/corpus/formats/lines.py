@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterator
 
-from termsets_spark.corpus.formats.columns import roles
+from termsets_spark.corpus.formats.names import roles
 from termsets_spark.corpus.input import Input, advice
-from termsets_spark.corpus.record import Found, Omitted, Record
+from termsets_spark.corpus.record import EmptyRow, Found, Record
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
 # How files that are not plain lines begin. None of these formats is read.
 _OTHER_FORMATS = {
     "XML or HTML": r"<(\?xml|!DOCTYPE|html|[\w:-]+( [^<>]*)?>\s*<[\w:-]+[ >])",
-    "BibTeX": r"(%.*\s+)*@\w+\s*\{",
-    "ARFF": r"(%.*\s+)*@(?i:relation)\s",
+    "BibTeX": r"(%.*+\s++)*+@\w+\s*\{",
+    "ARFF": r"(%.*+\s++)*+@(?i:relation)\s",
     "EndNote's tagged format": r"%[0A-Z] .*\n%[0-9A-Z] ",
     "a Web of Science export": r"FN .*\nVR |PT [A-Z]\n[A-Z]{2} ",
     "a mailbox": r"From \S+ .*\n[\w-]+: ",
     "YAML": r"(---\s+)?(\w+:\s+)?- \w+:.*\n +\w+:",
-    "SQL": r"(--.*\s+)*(CREATE TABLE|INSERT INTO) ",
+    "SQL": r"(--.*+\s++)*+(CREATE TABLE|INSERT INTO) ",
     "JSON without a usable record": r'[\[{]\s*\n|\[\s*[\["].*,|\{\s*["\']\w+["\']\s*:',
     "PDF or RTF": r"%PDF-|\{\\rtf",
 }
@@ -35,7 +35,7 @@ def read_plain(source: Input) -> Iterator[Found]:
         _check_plain(source)
     for number, line in source.lines():
         if line.isspace():
-            yield Omitted(number, "empty row")
+            yield EmptyRow()
         elif source.labelled and not labels:
             raise source.error("this reads as plain lines of text, which have no labels.")
         else:

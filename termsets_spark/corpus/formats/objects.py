@@ -13,8 +13,9 @@ from itertools import chain, islice
 from typing import Any
 
 from termsets_spark.corpus.formats.annotations import TOOL_KEYS, Annotations, Object
-from termsets_spark.corpus.formats.columns import SAMPLE, Columns, find_columns, roles
-from termsets_spark.corpus.input import NAME_ENCODING, UNDECODED, Input, advice
+from termsets_spark.corpus.formats.columns import SAMPLE, Columns, find_columns
+from termsets_spark.corpus.formats.names import roles
+from termsets_spark.corpus.input import UNDECODED, Input, advice
 from termsets_spark.corpus.record import Bad, Found, LabelIds, Reading
 
 Values = Iterator[tuple[int, Any] | Bad]
@@ -149,7 +150,7 @@ def _array_values(source: Input) -> Values:
                 raise source.error(f"broken or cut-off JSON: {_why(error)}.", line) from None
             return
         if not (text.isascii() or source.settings.skip_bad) and UNDECODED.search(text, at, end):
-            raise source.error(f"this is in another encoding. {NAME_ENCODING}", line)
+            raise source.undecodable(line)
         yield from ((line, item) for item in ([value] if in_array else _unwrapped(value, source)))
         line, at = line + text.count("\n", at, end), end
 

@@ -64,6 +64,7 @@ class ParquetRows:
         chunks = [c for c in self.chunks[group] if c.path_in_schema.startswith(tuple(names))]
         usual = sum(chunk.total_uncompressed_size for chunk in chunks) // rows
         worst = sum(self._longest(group, chunk) * chunk.num_values // rows for chunk in chunks)
+        self._check(worst)  # Even one row could be too much.
         return max(1, min(BATCH_ROWS, BATCH_BYTES // (usual + 1), _WORST_BYTES // (worst + 1)))
 
     def _longest(self, group: int, chunk: pq.ColumnChunkMetaData) -> int:
