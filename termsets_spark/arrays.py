@@ -1,6 +1,7 @@
 """Array types and helpers that every layer uses."""
 
 import copy
+import ctypes
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -176,6 +177,13 @@ def require(condition: bool, part: str) -> None:
     """Refuse a saved model that does not hold together."""
     if not condition:
         raise ValueError(f"its {part} do not fit the rest")
+
+
+def return_freed_memory() -> None:
+    """Arrow's allocator and glibc's each keep what one stage has freed, and the other needs."""
+    pa.default_memory_pool().release_unused()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def warm_up() -> None:

@@ -16,10 +16,16 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from termsets_spark.machine import usable_cores
+from termsets_spark.storage.spill import SpillList
 
 T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
+
+# A local cache or shuffle keeps this many bytes in memory. As under Spark, the rest go to disk.
+_IN_MEMORY = 32 << 20
+# Each group of a local shuffle may hold a file open.
+_MOST_GROUPS = 128
 
 
 class Shards(Protocol[T]):
@@ -107,15 +113,23 @@ class LocalShards(Shards[T]):
 
     items: Callable[[], Iterable[T]]
     threads: int
+    partitions: Callable[[], int] = lambda: 1  # how many items its source has
 
     def map(self, function: Callable[[T], U]) -> LocalShards[U]:
-        return LocalShards(lambda: thread_map(function, self, self.threads), self.threads)
+        return self._then(lambda: thread_map(function, self, self.threads))
 
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> LocalShards[U]:
-        return LocalShards(lambda: itertools.chain.from_iterable(map(function, self)), self.threads)
+        return self._then(lambda: itertools.chain.from_iterable(map(function, self)))
 
     def cache(self) -> LocalShards[T]:
-        return LocalShards(functools.cache(lambda: list(self)), self.threads)
+        @functools.cache
+        def kept() -> SpillList[T]:
+            items = SpillList[T](_IN_MEMORY)
+            for item in self:
+                items.append(item)
+            return items
+
+        return LocalShards(kept, self.threads, lambda: len(kept()))
 
     def release(self) -> None:
         if hasattr(self.items, "cache_clear"):
@@ -127,8 +141,13 @@ class LocalShards(Shards[T]):
     def regroup(
         self, split: Callable[[T, int], Iterable[U]], merge: Callable[[Iterator[U]], V]
     ) -> LocalShards[V]:
-        def groups() -> Iterable[tuple[U, ...]]:
-            return zip(*self.map(lambda item: list(split(item, self.threads))), strict=True)
+        def groups() -> Iterable[SpillList[U]]:
+            count = min(max(self.threads, self.partitions() // 3), _MOST_GROUPS)
+            buckets = [SpillList[U](_IN_MEMORY // count) for _ in range(count)]
+            for pieces in self.map(lambda item: list(split(item, count))):
+                for bucket, piece in zip(buckets, pieces, strict=True):
+                    bucket.append(piece)
+            return filter(len, buckets)
 
         return LocalShards(groups, self.threads).map(lambda pieces: merge(iter(pieces)))
 
@@ -137,6 +156,9 @@ class LocalShards(Shards[T]):
 
     def __iter__(self) -> Iterator[T]:
         return iter(self.items())
+
+    def _then(self, items: Callable[[], Iterable[U]]) -> LocalShards[U]:
+        return LocalShards(items, self.threads, self.partitions)
 
 
 @dataclass(frozen=True)
@@ -147,7 +169,7 @@ class LocalEngine:
     remote: bool = False
 
     def shards(self, items: Sequence[T]) -> LocalShards[T]:
-        return LocalShards(lambda: items, self.cores)
+        return LocalShards(lambda: items, self.cores, items.__len__)
 
     def share(self, file: Path) -> Callable[[], Path]:
         return lambda: file

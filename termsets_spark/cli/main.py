@@ -56,6 +56,8 @@ def main(job: str | None = None) -> None:
     """Run the command in `sys.argv`, or the named one with those arguments."""
     # Our own threads fill the cores, and idle BLAS threads would spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # With an allocator of its own, Arrow would keep memory that NumPy needs next.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     gc.set_threshold(100_000)  # imports allocate much and free nothing
     handler = logging.StreamHandler()
     handler.setFormatter(_Progress())

@@ -44,9 +44,9 @@ class Space:
         counts = sample.features["terms"]
         known = counts[:, np.unique(counts[training].indices)].sorted_indices()
         taught = Batch({"terms": known}, sample.keys, sample.labels).take(training)
-        counted = FeatureCounts.of(range(sample.labels.shape[1]), Folds(), taught).without(
-            EVERYTHING
-        )
+        counted = FeatureCounts.of(
+            range(sample.labels.shape[1]), Folds(), taught, ["terms"]
+        ).without(EVERYTHING)
         statistics = best_over_labels(counted, "terms", weighting.statistics_for(TERMINALS))
         return cls(known, {name: values.astype(np.float32) for name, values in statistics.items()})
 

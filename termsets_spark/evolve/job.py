@@ -67,8 +67,8 @@ def evolve(
         "evolve": settings.evolve.model_dump(),
         "documents": data.summary.documents,
         "terms": {
-            "all_terms": len(data.vocabulary.terms),
-            "frequent_terms": len(frequent.vocabulary.terms),
+            "all_terms": data.vocabulary.width("terms"),
+            "frequent_terms": frequent.vocabulary.width("terms"),
         },
         "comparison": comparison,
         "finalists": [{"formula": str(formula), "validation": f1} for formula, f1 in final],

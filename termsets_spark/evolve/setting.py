@@ -71,7 +71,7 @@ def weighted_model(data: TrainingData, formula: Formula) -> Model:
 
 
 def most_frequent(data: TrainingData, count: int) -> TrainingData:
-    """The corpus as if it had no other terms than those that occur most."""
+    """The corpus as if it had no other terms than the readable ones that occur most."""
 
     def occurrences(batch: Batch) -> Array:
         counts = batch.features["terms"]
@@ -80,8 +80,8 @@ def most_frequent(data: TrainingData, count: int) -> TrainingData:
     def narrowed(batch: Batch) -> Batch:
         return Batch({"terms": batch.features["terms"][:, kept]}, batch.keys, batch.labels)
 
-    kept = np.sort(best_first(np.asarray(data.batches.map(occurrences).reduce(np.add)), count))
-    whole = data.vocabulary
+    whole, totals = data.vocabulary, np.asarray(data.batches.map(occurrences).reduce(np.add))
+    kept = np.sort(best_first(totals[: len(whole.terms)], count))
     words = whole.words.filter(pc.is_in(whole.stems, whole.terms.take(kept)))
     vocabulary = Vocabulary.of(words, whole.settings)
     batches = data.batches.map(narrowed)

@@ -31,9 +31,10 @@ def spell(vocabulary: Vocabulary, words: pa.Array, text: Batch) -> Spellings:
         family: dict(zip(columns[::-1].tolist(), spelled, strict=True))
         for family, columns in vocabulary.columns(words).items()
     }
-    bigrams = text.features["bigrams"].indices.tolist() if "bigrams" in text.features else []
-    phrases = {column: vocabulary.name("bigrams", column) for column in bigrams}
-    return spellings | {"lead": spellings["terms"], "bigrams": phrases}
+    terms, held = spellings["terms"], text.features.get("bigrams")
+    bigrams = [] if held is None else held.indices.tolist()
+    phrases = {at: " ".join(terms[term] for term in vocabulary.bigrams[at]) for at in bigrams}
+    return spellings | {"lead": terms, "bigrams": phrases}
 
 
 def contributions(

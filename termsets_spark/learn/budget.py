@@ -43,12 +43,12 @@ class Budget:
     @property
     def chunk(self) -> int:
         """Bytes of counts that a fit works on at a time. 48 MB is about 50,000 abstracts."""
-        return min(self.size // 16, 48 << 20)
+        return min(self.size // 32, 48 << 20)
 
     @property
     def threads(self) -> int:
-        """A thread needs up to 8 times its chunk, as it builds vectors family by family."""
-        return max(min(usable_cores(), self.size // (8 * self.chunk)), 1)
+        """They get half. Each needs up to 8 times its chunk, as it builds vectors by family."""
+        return max(min(usable_cores(), self.size // (16 * self.chunk)), 1)
 
     def holds(self, counts: int) -> bool:
         """Whether so many bytes of counts can stay in memory, leaving a quarter for the rest.
@@ -77,7 +77,7 @@ class Budget:
         """
         first = used = 0
         for label, size in enumerate(24 * entries + fits * 2**19):
-            if label > first and used + size > min(self.size // 2, _PLENTY):
+            if label > first and used + size > min(self.size // 4, _PLENTY):
                 yield range(first, label)
                 first, used = label, 0
             used += size

@@ -1,37 +1,49 @@
 """Fit the linear classifier that the settings name."""
 
+import math
 import threading
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from termsets_spark.arrays import Array
+from termsets_spark.errors import UserError
 from termsets_spark.learn.svm import Examples, fit_svms
 from termsets_spark.progress import log
 from termsets_spark.settings.method import ClassifierSettings
 
 # Dual fits in liblinear draw on one random generator, so only one at a time is repeatable.
 _DUAL = threading.Lock()
-_ROUNDS_OVER_CHUNKS = 6
+# An entry of a vector as it is gathered, in float64, and as liblinear copies it.
+_LIBLINEAR_BYTES = 8 + 12 + 16
 
 
 def fit_linear(
-    chunks: Callable[[], Iterable[Examples]],
-    count: int,
-    settings: ClassifierSettings,
+    chunks: Callable[[], Iterable[Examples]], settings: ClassifierSettings, room: float = math.inf
 ) -> Array:
-    """Weights of shape (features + 1, labels); the last row is the intercept."""
+    """Weights of shape (features + 1, labels); the last row is the intercept.
+
+    `LinearSVC` needs all documents at once, in at most `room` bytes.
+    """
     cost = _svmlight_cost(chunks()) if settings.cost == "svmlight" else float(settings.cost)
     squared = settings.loss == "squared_hinge"
-    if count > 1 or settings.kind == "svm":
-        rounds = settings.rounds if count == 1 else min(settings.rounds, _ROUNDS_OVER_CHUNKS)
-        return fit_svms(chunks, cost, squared, rounds=rounds)
-    (whole,) = chunks()
-    vectors = whole.vectors[whole.rows].astype(np.float64)
-    fitted = [_linear_svc(vectors, truth, cost, squared) for truth in whole.truth[whole.rows].T]
+    if settings.kind == "svm":
+        return fit_svms(chunks, cost, squared, rounds=settings.rounds)
+    parts, truths = [], []
+    for chunk in chunks():
+        parts.append(chunk.vectors[chunk.rows])
+        truths.append(chunk.truth[chunk.rows])
+        if (room := room - _LIBLINEAR_BYTES * parts[-1].nnz) < 0:
+            raise UserError(
+                "classifier.kind=linearsvc needs all documents in memory, and they exceed "
+                "train.memory. Raise that, or set classifier.kind=svm, which solves the same "
+                "problem from the disk."
+            )
+    vectors = vstack(parts, format="csr", dtype=np.float64)
+    fitted = [_linear_svc(vectors, truth, cost, squared) for truth in np.concatenate(truths).T]
     return np.column_stack(fitted).astype(np.float32)
 
 

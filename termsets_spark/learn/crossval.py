@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ class Chunks:
     sources: Sequence[Batch | BatchFile]
     fold_of: Callable[[Array], Array]  # from a chunk's keys
     validated: float = 1  # the share of each left-out fold that gets scored
+    room: float = math.inf  # the bytes that one fit may take
 
     def __iter__(self) -> Iterator[Batch]:
         return (source if isinstance(source, Batch) else source() for source in self.sources)
@@ -49,7 +51,7 @@ class Chunks:
         # Vectors of chunks on disk are built anew in each round, or they would fill the memory.
         fit_in_memory = len(self.sources) == 1 or isinstance(self.sources[0], Batch)
         kept = list(examples()) if fit_in_memory else []
-        weights = fit_linear(kept.copy if kept else examples, len(self.sources), settings)
+        weights = fit_linear(kept.copy if kept else examples, settings, self.room)
         margins = [np.empty((0, len(labels)), np.float32)]
         for number, chunk in enumerate(self):
             if len(rows := self.validation_rows(chunk, left_out)):

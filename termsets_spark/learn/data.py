@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from termsets_spark.arrays import return_freed_memory
 from termsets_spark.engine import Engine, Shards, thread_map
 from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.budget import Budget
@@ -25,7 +26,7 @@ from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.storage.scratch import scratch
 from termsets_spark.text.batch import Batch
-from termsets_spark.text.lexicon import frequent_words, learn_vocabulary
+from termsets_spark.text.lexicon import learn_vocabulary
 from termsets_spark.text.summary import Summary
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary
@@ -76,19 +77,24 @@ class TrainingData:
         plain = {"decision.calibrate": False, "decision.favour": "balanced"}
         return dataclasses.replace(self, settings=resolve(self.settings, plain))
 
-    def feature_counts(self) -> Iterator[FeatureCounts]:
-        """The counts for one run of labels after another, each within the budget."""
-        families, folds = self.settings.families, self.folds
+    def feature_counts(self, families: Collection[str]) -> Iterator[FeatureCounts]:
+        """Counts of at least these families for one run of labels after another, within budget."""
+        folds = self.folds
+        if (known := self.cache.get(folds)) and known.usage.keys() >= set(families):
+            yield known
+            return
         per_document = len(families) * self.summary.tokens / self.summary.documents
         width = sum(map(self.vocabulary.width, families)) * (folds.held + 1)
         entries = np.minimum(self.labels.counts * per_document, width)
         for run in self.budget.runs(entries, len(folds.fits)):
-            count = partial(FeatureCounts.of, run, folds)
-            counts = self.cache.get(folds) or self.batches.map(count).reduce(operator.add)
+            count = partial(FeatureCounts.of, run, folds, families=families)
+            return_freed_memory()
+            counts = self.batches.map(count).reduce(operator.add)
+            assert counts
             if len(run) == len(self.labels):
                 self.cache[folds] = counts
-            assert counts
             yield counts
+            del counts  # before the next run is counted
 
     def chunks(self) -> Chunks:
         """The documents, gathered where classifiers are fitted."""
@@ -97,7 +103,7 @@ class TrainingData:
                 self.cache["chunks"] = self._gather()
         held_out = self.summary.documents * self.folds.held / self.folds.groups
         share = self.budget.validation(len(self.labels)) / max(held_out, 1)
-        return Chunks(self.cache["chunks"], self.folds.of, share)
+        return Chunks(self.cache["chunks"], self.folds.of, share, self.budget.size / 2)
 
     def validation(self) -> Iterator[Batch]:
         """The documents that get out-of-fold scores, in the order of those scores."""
@@ -108,6 +114,7 @@ class TrainingData:
 
     def run(self, function: Callable[[T], U], jobs: Sequence[T]) -> Iterable[U]:
         """Run small jobs where the chunks are. What the function holds is broadcast once."""
+        return_freed_memory()
         if not self._on_executors:
             return thread_map(function, jobs, self.budget.threads)
         numbered = self.engine.shards(list(enumerate(jobs)))
@@ -135,8 +142,8 @@ def encoded(
     budget = Budget.of(settings)
     known = tokens.flat_map(lambda batch: filter(len, [batch.labelled()]))
     bigrams = budget.bigrams if "bigrams" in settings.families else 0
-    words = frequent_words(known, budget.words)
-    vocabulary = learn_vocabulary(known, words, settings.text, bigrams)
+    vocabulary = learn_vocabulary(known, settings.text, budget.words, bigrams)
+    return_freed_memory()
     encode = partial(
         Batch.labelled, vocabulary=vocabulary, families=settings.families, labels=labels.names
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,14 +48,16 @@ class FeatureCounts:
     joint: dict[str, list[sparse.csr_array]]
 
     @classmethod
-    def of(cls, labels: range, folds: Folds, batch: Batch) -> FeatureCounts:
+    def of(
+        cls, labels: range, folds: Folds, batch: Batch, families: Collection[str]
+    ) -> FeatureCounts:
         fold_of = folds.of(batch.keys)
         truth = batch.labels[:, labels.start : labels.stop].astype(np.int32)
         by_fold = [(truth.T * (fold_of == fold)).tocsr() for fold in range(folds.held + 1)]
         for matrix in by_fold:
             matrix.eliminate_zeros()
-        joint = {}
-        for family, counts in batch.features.items():
+        features, joint = {family: batch.features[family] for family in families}, {}
+        for family, counts in features.items():
             ones = np.ones(counts.nnz, np.int32)
             present = sparse.csr_array((ones, counts.indices, counts.indptr), counts.shape)
             joint[family] = [matrix @ present for matrix in by_fold]
@@ -62,7 +65,7 @@ class FeatureCounts:
             labels,
             np.bincount(fold_of, minlength=folds.held + 1),
             np.array([matrix.sum(axis=1) for matrix in by_fold]),
-            {family: Usage.of(counts, fold_of, folds) for family, counts in batch.features.items()},
+            {family: Usage.of(counts, fold_of, folds) for family, counts in features.items()},
             joint,
         )
 

@@ -52,9 +52,10 @@ def fit_weightings(data: TrainingData) -> dict[int, Weighting]:
     """A weighting for each fit. What depends on labels is computed without its left-out fold."""
     gatherers = {fit: _Gatherer(data.settings.shared) for fit in data.folds.fits}
     positives = max(int(data.labels.counts.sum()), 1)
-    for counts in data.feature_counts():
+    for counts in data.feature_counts(data.settings.families):
         fits = [(gatherer, counts.without(fit)) for fit, gatherer in gatherers.items()]
         list(thread_map(lambda fit: fit[0].add(fit[1], positives), fits, data.budget.threads))
+        del counts, fits  # before the next run is counted
     return {fit: gatherer.weighting() for fit, gatherer in gatherers.items()}
 
 

@@ -10,7 +10,8 @@ FORMAT = 2
 
 
 def from_format_1(header: dict[str, Any], arrays: Arrays) -> None:
-    """It paired calibration's slopes with the views by their order, and had no labels' counts."""
+    """It hid no words, had no labels' counts, and paired slopes with views by their order."""
+    arrays["hidden"] = np.empty((3, 0), np.uint64)
     unknown = np.zeros((len(header["labels"]), 2), np.int64)
     arrays["counts"] = arrays.get("own.classes", unknown)[:, 0]
     used = {

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from termsets_spark.arrays import Array, flat
 from termsets_spark.engine import Shards
+from termsets_spark.kernels import kernel
 from termsets_spark.settings.method import TextSettings
 from termsets_spark.text.counts import adjacent_terms
 from termsets_spark.text.keys import hash_strings
@@ -21,41 +22,76 @@ from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary
 
 LONGEST_WORD = 100
-
-
-def frequent_words(tokens: Shards[Tokens], most: int) -> pa.Array:
-    """The most frequent words; ties go in code-point order."""
-    return _most_frequent(tokens, _count_words, most, least=1)
+_COUNTS = ("count", "documents")
+_DIGIT = r"\pN"
 
 
 def learn_vocabulary(
-    tokens: Shards[Tokens], words: pa.Array, settings: TextSettings, most_bigrams: int
+    tokens: Shards[Tokens], settings: TextSettings, most_words: int, most_bigrams: int
 ) -> Vocabulary:
-    """Stem the words, and add the most frequent of the bigrams that occur at least twice."""
-    vocabulary = Vocabulary.of(words, settings)
+    """The most frequent words, and bigrams that at least two documents hold.
+
+    A word that only one document holds is hidden. If it has a digit it is dropped, since a hash
+    of a number is easily guessed.
+    """
+    table = _most_frequent(tokens, _count_words, most_words, _keep_word)
+    words, shown = flat(table["key"]), table["documents"].to_numpy() > 1
+    vocabulary = Vocabulary.of(words.filter(shown), settings, hide=words.filter(~shown))
     if not most_bigrams:
         return vocabulary
-    keys = _most_frequent(tokens, partial(_count_bigrams, vocabulary), most_bigrams, least=2)
-    bigrams = np.column_stack(np.divmod(np.sort(keys.to_numpy()), 2**32)).astype(np.int32)
+    table = _most_frequent(tokens, partial(_count_bigrams, vocabulary), most_bigrams, _is_common)
+    bigrams = np.column_stack(np.divmod(np.sort(table["key"].to_numpy()), 2**32)).astype(np.int32)
     return dataclasses.replace(vocabulary, bigrams=bigrams)
 
 
+def _is_common(table: pa.Table) -> pa.ChunkedArray:
+    return pc.greater(table["documents"], 1)
+
+
+def _keep_word(table: pa.Table) -> pa.ChunkedArray:
+    return pc.or_(_is_common(table), pc.invert(pc.match_substring_regex(table["key"], _DIGIT)))
+
+
 def _count_words(tokens: Tokens) -> tuple[pa.Table, Array]:
-    counts = np.bincount(tokens.stream, minlength=len(tokens.words))
-    real = (counts > 0) & (pc.utf8_length(tokens.words).to_numpy() <= LONGEST_WORD)
-    table = pa.table({"key": tokens.words, "count": counts}).filter(real)
-    return table, hash_strings(tokens.words)[real]
+    table = _counted(tokens.words, tokens.stream, tokens.starts)
+    real = (table["count"].to_numpy() > 0) & (
+        pc.utf8_length(tokens.words).to_numpy() <= LONGEST_WORD
+    )
+    return table.filter(real), hash_strings(tokens.words)[real]
 
 
 def _count_bigrams(vocabulary: Vocabulary, tokens: Tokens) -> tuple[pa.Table, Array]:
-    _, keys = adjacent_terms(tokens, vocabulary.columns(tokens.words)["terms"])
-    keys, counts = np.unique(keys, return_counts=True)
-    return pa.table({"key": keys, "count": counts}), keys + (keys >> 32)
+    places, keys = adjacent_terms(tokens, vocabulary.columns(tokens.words)["terms"])
+    encoded = pc.dictionary_encode(keys)
+    codes, starts = encoded.indices.to_numpy().copy(), np.searchsorted(places, tokens.starts)
+    keys = encoded.dictionary.to_numpy()
+    return _counted(encoded.dictionary, codes, starts), keys + (keys >> 32)
+
+
+def _counted(keys: pa.Array, stream: Array, starts: Array) -> pa.Table:
+    counts = np.zeros((len(keys), 3), np.int32)
+    _count(stream, starts, counts)
+    return pa.table([keys, *counts.T[:2].astype(np.int64)], ["key", *_COUNTS])
+
+
+@kernel
+def _count(stream: Array, starts: Array, counts: Array) -> None:
+    """For each key: its occurrences, its documents, and the last of those."""
+    for document in range(1, len(starts)):
+        for key in stream[starts[document - 1] : starts[document]]:
+            counts[key, 0] += 1
+            counts[key, 1] += counts[key, 2] != document
+            counts[key, 2] = document
 
 
 def _most_frequent(
-    tokens: Shards[Tokens], count: Callable[[Tokens], tuple[pa.Table, Array]], most: int, least: int
-) -> pa.Array:
+    tokens: Shards[Tokens],
+    count: Callable[[Tokens], tuple[pa.Table, Array]],
+    most: int,
+    keep: Callable[[pa.Table], pa.ChunkedArray],
+) -> pa.Table:
+    """Keys and their counts, most frequent first; ties go in the keys' order."""
+
     def split(batch: Tokens, buckets: int) -> Iterator[pa.Table]:
         table, hashes = count(batch)
         bucket = hashes % buckets
@@ -71,16 +107,14 @@ def _most_frequent(
         total = _add(list(itertools.islice(pieces, 64)))
         while more := list(itertools.islice(pieces, 64)):
             total = _add([total, *more])
-        return top(total.filter(pc.greater_equal(total["count"], least)))
+        return top(total.filter(keep(total)))
 
     order = [("count", "descending"), ("key", "ascending")]
     table = tokens.regroup(split, merge).reduce(top)
     assert table is not None
-    return flat(table.sort_by(order)["key"])
+    return table.sort_by(order)
 
 
 def _add(tables: list[pa.Table]) -> pa.Table:
-    total = (
-        pa.concat_tables(tables).group_by("key", use_threads=False).aggregate([("count", "sum")])
-    )
-    return total.rename_columns(["key", "count"])
+    grouped = pa.concat_tables(tables).group_by("key", use_threads=False)
+    return grouped.aggregate([(name, "sum") for name in _COUNTS]).rename_columns(["key", *_COUNTS])

@@ -166,8 +166,8 @@ def _split_further(
 def _unicode_words(piece: str, digits: bool) -> list[str]:
     """Runs of letters and single emoji. Scripts without spaces give characters and their pairs."""
     words: list[str] = []
-    invisible, word = _patterns(digits)
-    folded = unicodedata.normalize("NFKC", invisible.sub("", piece)).casefold()
+    ignored, word = _patterns(digits)
+    folded = unicodedata.normalize("NFKC", ignored.sub("", piece)).casefold()
     for unspaced, spaced in word.findall(unicodedata.normalize("NFC", folded)):
         if spaced:
             words.append(spaced)
@@ -183,4 +183,7 @@ def _patterns(digits: bool) -> tuple[Any, Any]:
     letter = r"[\p{L}\p{M}\p{N}]" if digits else r"[\p{L}\p{M}]"
     unspaced = rf"[[{_UNSPACED}]--[\p{{P}}\p{{S}}\p{{Z}}\p{{N}}\p{{scx=Latin}}]]"
     word = rf"({unspaced}+)|([{letter}--{unspaced}]+|\p{{Extended_Pictographic}})"
-    return regex.compile("[\u00ad\u2060\ufe0f\u2122]"), regex.compile(word, regex.VERSION1)
+    # Normalising sorts accents in quadratic time. No language puts 30 on a letter (UAX #15).
+    unseen, accent = r"\u00ad\u2060\ufe0f\u2122", r"\p{M}\uff9e\uff9f"
+    ignored = f"[{unseen}]|[{accent}](?<=[{accent}{unseen}]{{31}})"
+    return regex.compile(ignored), regex.compile(word, regex.VERSION1)

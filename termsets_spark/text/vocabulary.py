@@ -1,8 +1,12 @@
-"""The columns of every count matrix: words, their terms and prefixes, and bigrams of terms."""
+"""The columns of every count matrix: words, their terms and prefixes, and bigrams of terms.
+
+A word that only one training document holds may be a name or a password. It is kept as a hash,
+as are its stem and prefix unless another word shows them. Such columns follow the readable ones.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +21,8 @@ from termsets_spark.text.keys import hash_strings
 from termsets_spark.text.table import KeyTable
 
 PREFIX = 5
+HIDDEN = "(a rare word)"
+_FORMS = ("words", "terms", "prefixes")
 # Arrow is slow to make a scalar of a Python value, which would show on a lone document.
 _SHORTEST, _NO_PREFIX = pa.scalar(PREFIX, pa.int32()), pa.scalar(None, pa.string())
 
@@ -26,19 +32,21 @@ class Vocabulary:
     """What the training documents taught about words. A column of −1 means none."""
 
     settings: TextSettings
-    words: pa.Array  # most frequent first
-    stems: pa.Array  # each word's term; null for a stop word
-    bigrams: Array  # (bigrams, 2) adjacent terms, sorted
+    words: pa.Array  # the readable ones, most frequent first
+    stems: pa.Array  # each one's term; null for a stop word
+    hidden: Array  # (3, words) hashes of each other word, of its term and of its prefix, or 0
+    bigrams: Array = field(default_factory=lambda: np.empty((0, 2), np.int32))  # terms, sorted
 
     @classmethod
-    def of(cls, words: pa.Array, settings: TextSettings) -> Vocabulary:
-        """A vocabulary of these words, as yet without bigrams."""
+    def of(cls, words: pa.Array, settings: TextSettings, hide: pa.Array = None) -> Vocabulary:
+        """A vocabulary of these words, and of those to hide, as yet without bigrams."""
+        hidden = np.empty((3, 0), np.uint64) if hide is None else cls.of(hide, settings)._hashes
         stems = pa.array(analyse(words.to_pylist(), settings), pa.string())
-        return cls(settings, words, stems, np.empty((0, 2), np.int32))
+        return cls(settings, words, stems, hidden[:, np.argsort(hidden[0])])
 
     @cached_property
     def terms(self) -> pa.Array:
-        """The distinct stems in code-point order, which therefore breaks ties between terms."""
+        """The readable stems in code-point order, which therefore breaks ties between terms."""
         return pc.unique(self.stems.drop_null()).sort()
 
     @cached_property
@@ -48,42 +56,54 @@ class Vocabulary:
     @cached_property
     def names(self) -> list[str]:
         """Each term as its most frequent word: "studies" rather than "studi"."""
-        columns, first = np.unique(self._word_columns["terms"], return_index=True)
-        return self.words.take(first[columns >= 0]).to_pylist()
+        columns, first = np.unique(self._word_columns["terms"][: len(self.words)], True)
+        readable = self.words.take(first[columns >= 0]).to_pylist()
+        return readable + [HIDDEN] * (self.width("terms") - len(readable))
 
     @cached_property
     def bigram_table(self) -> KeyTable:
         return KeyTable.of(bigram_keys(*self.bigrams.T))
 
     def width(self, family: str) -> int:
-        return len(getattr(self, "terms" if family == "lead" else family))
+        if family == "bigrams":
+            return len(self.bigrams)
+        return len(self._keys["terms" if family == "lead" else family])
+
+    def readable(self, family: str, columns: Array) -> Array:
+        """Whether each of these terms or bigrams can be shown."""
+        terms = self.bigrams[columns].max(axis=1) if family == "bigrams" else columns
+        return terms < len(self.terms)
 
     def name(self, family: str, column: int) -> str:
         """A feature in readable words."""
         if family == "bigrams":
             return " ".join(self.names[term] for term in self.bigrams[column])
-        if family == "prefixes":
-            return f"{self.prefixes[column]}-"
-        return str(self.words[column]) if family == "words" else self.names[column]
+        if family not in ("words", "prefixes"):
+            return self.names[column]
+        strings = getattr(self, family)
+        return f"{strings[column]}{'-' * (family != 'words')}" if column < len(strings) else HIDDEN
 
     def columns(self, words: pa.Array) -> dict[str, Array]:
         """Each word's column among the words, terms and prefixes. Only new words are stemmed."""
-        known = self._find("words", words)
+        known = self._tables["words"].find(hash_strings(words))
         columns = {family: table[known] for family, table in self._word_columns.items()}
         new = np.flatnonzero(known < 0)
         if len(new):
             unseen = Vocabulary.of(words.take(new), self.settings)
-            columns["terms"][new] = self._find("terms", unseen.stems)
-            columns["prefixes"][new] = self._find("prefixes", unseen._word_prefixes)
+            for family, strings in (("terms", unseen.stems), ("prefixes", unseen._word_prefixes)):
+                columns[family][new] = self._tables[family].find(_hash(strings))
         return columns | {"words": known}
 
     def save(self) -> tuple[pa.Table, Arrays]:
-        return pa.table({"word": self.words, "stem": self.stems}), {"bigrams": self.bigrams}
+        arrays = {"bigrams": self.bigrams, "hidden": self.hidden}
+        return pa.table({"word": self.words, "stem": self.stems}), arrays
 
     @classmethod
     def load(cls, words: pa.Table, arrays: Arrays, settings: TextSettings) -> Vocabulary:
-        vocabulary = cls(settings, flat(words["word"]), flat(words["stem"]), arrays["bigrams"])
-        require(within(vocabulary.bigrams, len(vocabulary.terms), 2), "bigrams")
+        hidden, bigrams = arrays["hidden"], arrays["bigrams"]
+        require(hidden.dtype == np.uint64 and hidden.shape[:-1] == (3,), "words")
+        vocabulary = cls(settings, flat(words["word"]), flat(words["stem"]), hidden, bigrams)
+        require(within(bigrams, vocabulary.width("terms"), 2), "bigrams")
         return vocabulary
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,23 +118,42 @@ class Vocabulary:
         return pc.if_else(long, pc.utf8_slice_codeunits(self.words, 0, PREFIX), _NO_PREFIX)
 
     @cached_property
-    def _word_columns(self) -> dict[str, Array]:
-        """A last entry of −1 serves the words that are not known."""
-        found = {
-            "terms": pc.index_in(self.stems, self.terms),
-            "prefixes": pc.index_in(self._word_prefixes, self.prefixes),
-        }
-        return {name: np.append(at.fill_null(-1), np.int32(-1)) for name, at in found.items()}
+    def _hashes(self) -> Array:
+        """`hidden`, for all words."""
+        readable = np.array([_hash(form) for form in (self.words, self.stems, self._word_prefixes)])
+        return np.concatenate([readable, self.hidden], axis=1)
+
+    @cached_property
+    def _keys(self) -> dict[str, Array]:
+        """The hash of each column, by which a string is known."""
+        keys = {}
+        for family, hidden in zip(_FORMS, self.hidden, strict=True):
+            shown, hidden = hash_strings(getattr(self, family)), np.sort(hidden)
+            # The distinct ones, except 0 and those that a readable word has too.
+            new = (np.diff(hidden, prepend=np.uint64(0)) > 0) & (
+                KeyTable.of(shown).find(hidden) < 0
+            )
+            keys[family] = np.concatenate([shown, hidden[new]])
+        return keys
 
     @cached_property
     def _tables(self) -> dict[str, KeyTable]:
-        families = ("words", "terms", "prefixes")
-        return {family: KeyTable.of(hash_strings(getattr(self, family))) for family in families}
+        return {family: KeyTable.of(keys) for family, keys in self._keys.items()}
 
-    def _find(self, family: str, strings: pa.Array) -> Array:
-        """A string is known by its 64-bit hash."""
-        found = self._tables[family].find(hash_strings(strings))
-        return np.where(strings.is_valid(), found, -1) if strings.null_count else found
+    @cached_property
+    def _word_columns(self) -> dict[str, Array]:
+        """A last entry of −1 serves the words that are not known."""
+        return {
+            family: np.append(self._tables[family].find(hashes), np.int32(-1))
+            for family, hashes in zip(_FORMS[1:], self._hashes[1:], strict=True)
+        }
+
+
+def _hash(strings: pa.Array) -> Array:
+    hashes = hash_strings(strings)
+    return (
+        hashes * strings.is_valid().to_numpy(zero_copy_only=False) if strings.null_count else hashes
+    )
 
 
 def bigram_keys(firsts: Array, seconds: Array) -> Array:

@@ -124,7 +124,7 @@ def _sample(
 
 def _merit(data: TrainingData, changes: Changes) -> float:
     """Micro and macro average precision, which are steadier than F1 on a small sample."""
-    if not (len(data.vocabulary.terms) and data.settings.shared.lengths):
+    if not (data.vocabulary.width("terms") and data.settings.shared.lengths):
         return -1.0
     batch = Batch.stack(list(data.batches))
     weightings = fit_weightings(dataclasses.replace(data, settings=resolve(data.settings, changes)))

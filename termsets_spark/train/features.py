@@ -15,7 +15,7 @@ from termsets_spark.settings.schema import Settings
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.counts import count_features
 from termsets_spark.text.tokens import tokenise_texts
-from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.text.vocabulary import HIDDEN, Vocabulary
 from termsets_spark.views.termsets.features import LabelFeatures
 from termsets_spark.views.termsets.mining import mine
 
@@ -60,4 +60,4 @@ class Features:
                 names += [
                     f"{label} {kind}: {' + '.join(words[term] for term in row)}" for row in rows
                 ]
-        return names
+        return [f"{name} #{at}" if HIDDEN in name else name for at, name in enumerate(names)]

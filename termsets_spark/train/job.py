@@ -55,7 +55,7 @@ def prepared(
     with ExitStack() as stack:
         with stage("Learning the vocabulary"):
             data = stack.enter_context(encoded(engine, tokens, summary, labels, settings))
-        if not len(data.vocabulary.terms):
+        if not data.vocabulary.width("terms"):
             raise UserError(
                 "The training documents hold only stop words. Set text.stop_words=none."
             )

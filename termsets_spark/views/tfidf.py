@@ -80,9 +80,11 @@ class TfidfView(View):
     def evidence(self, label: int, top: int) -> Iterator[Evidence]:
         for family, kind in (("terms", "term"), ("bigrams", "phrase")):
             if family in self.weights:
-                weights = self.weights[family][:, [label]].toarray()[:, 0]
+                column = self.weights[family][:, [label]].tocoo()
+                weights = column.data * self.vocabulary.readable(family, column.row)
                 for at in leaders(weights, top):
-                    yield Evidence(kind, self.vocabulary.name(family, at), float(weights[at]))
+                    name = self.vocabulary.name(family, column.row[at])
+                    yield Evidence(kind, name, float(weights[at]))
 
     def save(self) -> Arrays:
         arrays = {"intercepts": self.intercepts}

@@ -68,7 +68,7 @@ def test_svmlights_cost_is_one_over_the_mean_squared_length(problem):
     x, y = problem
     cost = float(1 / (x.toarray() ** 2).sum(axis=1).mean())
     named, given = (
-        fit_linear(chunks(x, y), 1, ClassifierSettings(kind="linearsvc", cost=value))
+        fit_linear(chunks(x, y), ClassifierSettings(kind="linearsvc", cost=value))
         for value in ("svmlight", cost)
     )
     np.testing.assert_allclose(named, given, atol=1e-4)

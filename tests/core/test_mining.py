@@ -1,5 +1,6 @@
 import itertools
 import random
+from collections import Counter
 
 import brute
 import numpy as np
@@ -33,7 +34,9 @@ def random_documents(seed, words, count=90):
         held = [word for word in vocabulary if draw.random() < rates[word, labels[0]]]
         held += draw.choices(held or vocabulary, k=4)
         documents.append((draw.sample(held, len(held)), sorted(labels)))
-    return documents
+    holders = Counter(word for words, _ in documents for word in set(words))
+    # A word of one document alone is hidden, and so in no termset.
+    return [([word for word in words if holders[word] > 1], labels) for words, labels in documents]
 
 
 def shards(documents, overrides, engine=None, parts=3):
@@ -150,7 +153,7 @@ def test_a_fold_is_mined_as_if_its_documents_were_absent():
         Folds(3, 3),
     )
     (mined,) = mining.mine(corpus)
-    terms, fold_of = np.array(corpus.vocabulary.terms), folds.of(document_keys(*tokens))
+    terms, fold_of = np.array(corpus.vocabulary.names), folds.of(document_keys(*tokens))
     for fold in range(3):
         label = brute.Label(list(itertools.compress(documents, fold_of != fold)), "z")
         pairs = mined[Task(2, fold)].selection.groups["pairs"]
@@ -165,7 +168,7 @@ def view_of(documents, overrides):
     view = next(mining.mine(corpus))[Task(0)]
     counts = count_features(*tokens, corpus.vocabulary, config.families)
     vectors = view.vectors(Batch(counts)).toarray()
-    terms = np.array(corpus.vocabulary.terms)
+    terms = np.array(corpus.vocabulary.names)
     named = {kind: terms[view.selection.terms_of(kind)].tolist() for kind in view.selection.groups}
     return vectors, named
 

@@ -13,7 +13,7 @@ from termsets_spark.settings.method import TextSettings
 from termsets_spark.text.analyser import analyse
 from termsets_spark.text.counts import count_features
 from termsets_spark.text.keys import text_keys
-from termsets_spark.text.lexicon import frequent_words, learn_vocabulary
+from termsets_spark.text.lexicon import learn_vocabulary
 from termsets_spark.text.tokens import tokenise_texts
 
 
@@ -87,11 +87,16 @@ def test_keys_depend_on_words_alone():
     assert alone[0] == among[2] != among[0]
 
 
+def vocabulary_of(*texts):
+    return learn_vocabulary(LocalEngine().shards([tokens_of(*texts)]), TextSettings(), 99, 99)
+
+
 def test_counts_of_every_family():
     text = "Heart attacks\nheart attack of the hearts; heart attack risk"
-    tokens = tokens_of(text, "", "risk heart")
-    shards = LocalEngine().shards([tokens])
-    vocabulary = learn_vocabulary(shards, frequent_words(shards, 99), TextSettings(), 99)
+    tokens, vocabulary = (
+        tokens_of(text),
+        vocabulary_of(text, "", "risk heart", text[:-5], "attacks"),
+    )
     counts = count_features(tokens, vocabulary, ["terms", "lead", "bigrams", "words", "prefixes"])
     first = {
         family: {vocabulary.name(family, at): n for at, n in enumerate(matrix.toarray()[0]) if n}
@@ -100,7 +105,7 @@ def test_counts_of_every_family():
     assert first == {
         "terms": {"heart": 6, "attack": 5, "risk": 1},
         "lead": {"heart": 1, "attack": 1},
-        "bigrams": {"heart attack": 5},
+        "bigrams": {"heart attack": 5, "heart heart": 1},
         "words": {"heart": 5, "attacks": 3, "attack": 2, "of": 1, "the": 1, "hearts": 1, "risk": 1},
         "prefixes": {"heart-": 6, "attac-": 5},
     }
@@ -109,14 +114,26 @@ def test_counts_of_every_family():
 
 
 def test_bigrams_span_no_stop_word_title_or_document():
-    shards = LocalEngine().shards([tokens_of(*["red\nfox of wood"] * 3)])
-    assert not len(learn_vocabulary(shards, frequent_words(shards, 9), TextSettings(), 9).bigrams)
+    assert not len(vocabulary_of(*["red\nfox of wood"] * 3).bigrams)
+
+
+def test_a_word_of_one_document_counts_but_cannot_be_read():
+    vocabulary = vocabulary_of("zebras zebras pin4711 runs", "running b12", "running b12 zebra")
+    assert vocabulary.words.to_pylist() == ["b12", "running"]
+    assert vocabulary.names == ["b12", "running", "(a rare word)"]
+    columns = vocabulary.columns(pa.array(["zebra", "zebras", "zebraic", "pin4711", "runs"]))
+    assert columns["terms"].tolist() == [2, 2, -1, -1, 1]
+    assert columns["prefixes"].tolist() == [1, 1, 1, -1, -1]
+
+
+def test_a_run_of_accents_is_cut_at_thirty():
+    ((word, after),) = words_of(tokens_of("x" + "\u0301\u00ad\u0316" * 200_000 + " next"))
+    assert len(word) <= 31 and after == "next"
 
 
 def test_a_capped_vocabulary_on_spark_keeps_the_most_frequent_words(spark):
     texts = [" ".join(f"w{n * n % (7 + at)}" for n in range(40)) for at in range(30)]
     counts = Counter(" ".join(texts).split())
     shards = spark.shards([tokens_of(*texts[at::5]) for at in range(5)])
-    assert (
-        frequent_words(shards, 12).to_pylist() == sorted(counts, key=lambda w: (-counts[w], w))[:12]
-    )
+    words = learn_vocabulary(shards, TextSettings(), 12, 0).words
+    assert words.to_pylist() == sorted(counts, key=lambda w: (-counts[w], w))[:12]

@@ -30,12 +30,15 @@ _FIRST_QUOTA = 50_000
 def mine(data: TrainingData) -> Iterator[dict[Task, LabelFeatures]]:
     """Each label's features in each fit, for one run of labels after another."""
     miner = _Miner(data.batches, data.vocabulary, data.settings, data.folds, data.budget)
-    for counts in data.feature_counts():
+    for counts in data.feature_counts(
+        ["terms", *["bigrams"] * bool(data.settings.termsets.bigrams)]
+    ):
         done, labels = counts.labels.stop, len(data.labels)
         which = "" if len(counts.labels) == labels else f" ({done:,} of {labels:,} labels)"
         with stage(f"Mining termsets{which}"):
-            selections = miner.select(counts)
-        yield {t: LabelFeatures(s, data.settings, counts.term_usage) for t, s in selections.items()}
+            selections, usage = miner.select(counts), counts.term_usage
+        del counts  # before the next run is counted
+        yield {t: LabelFeatures(s, data.settings, usage) for t, s in selections.items()}
 
 
 @dataclass(frozen=True)
@@ -106,8 +109,9 @@ class _Miner:
 
     def _pool(self, selection: Selection) -> Ranked:
         options = self.settings.termsets
-        counts = selection.groups["terms"].patterns[: options.pool, 0]
-        ranks = np.arange(len(counts), dtype=np.int32)[:, None]
+        terms = selection.groups["terms"][: options.pool]
+        shown = np.flatnonzero(self.vocabulary.readable("terms", terms.members[:, 0]))
+        counts, ranks = terms.patterns[shown, 0], shown.astype(np.int32)[:, None]
         pool = Ranked(ranks, counts, counts[:, 0] + counts[:, 1], np.zeros(len(counts)))
         return pool[pool.supports >= options.min_support] if options.support == "all" else pool
 
@@ -130,9 +134,12 @@ class _Miner:
         options, bigrams = self.settings.termsets, self.vocabulary.bigrams
         selected = np.isin(bigrams, selection.groups["terms"].members[: options.pool]).all(axis=1)
         eligible = np.flatnonzero(selected & (counts.sum(axis=1) >= options.min_support))
+        eligible = eligible[self.vocabulary.readable("bigrams", eligible)]
         scores = self._criterion(selection).score(*counts[eligible].T)
         best = eligible[best_first(scores, options.bigrams)]
-        return np.column_stack([bigrams[best], best + len(self.vocabulary.terms)]).astype(np.int32)
+        return np.column_stack([bigrams[best], best + self.vocabulary.width("terms")]).astype(
+            np.int32
+        )
 
     def _with_patterns(
         self, members: dict[tuple[Task, str], Array]

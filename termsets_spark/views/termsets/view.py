@@ -169,6 +169,8 @@ def _evidence(
     for kind in features.weights:
         counts = features.selection.groups[kind].patterns.reshape(-1, 2)
         pulls = all_pulls[first : first + len(counts)]
+        if kind == "terms":
+            pulls = pulls * vocabulary.readable(kind, features.selection.terms_of(kind)[:, 0])
         # Evidence for a label must have been seen with it, and more of it counts for more.
         cells = leaders(pulls * np.log1p(counts[:, 0]), top)
         if kind == "terms":
@@ -186,7 +188,7 @@ def _save(features: list[LabelFeatures]) -> Arrays:
 def _load(
     arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: int
 ) -> list[LabelFeatures]:
-    terms, usage = len(vocabulary.terms), arrays["usage"]
+    terms, usage = vocabulary.width("terms"), arrays["usage"]
     selections = load_selections(arrays, terms, _members(settings, vocabulary))
     require(usage.shape == (2, terms) and len(selections) == labels, "terms")
     return [LabelFeatures(selection, settings, usage) for selection in selections]
@@ -194,4 +196,4 @@ def _load(
 
 def _members(settings: Settings, vocabulary: Vocabulary) -> int:
     """How many things can be members of a termset."""
-    return len(vocabulary.terms) + len(vocabulary.bigrams) * bool(settings.termsets.bigrams)
+    return vocabulary.width("terms") + len(vocabulary.bigrams) * bool(settings.termsets.bigrams)
