@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -32,8 +33,13 @@ def advice(**settings: object) -> str:
     """Settings as options that can be pasted into a shell."""
 
     def value(given: object) -> str:
-        text = str(given).lower() if isinstance(given, bool) else str(given)
-        return '"\'"' if text == "'" else shlex.quote(text) if text else '""'
+        if isinstance(given, bool):
+            return str(given).lower()
+        if given in ("", "'"):
+            return f'"{given}"'
+        # `--set` would read a name such as 1.10 or true as TOML, unless it is a TOML string.
+        is_toml = re.match(r"""0\d|\d+\D|[-+"'\[{]|(true|false|inf|nan)$""", str(given))
+        return shlex.quote(json.dumps(given, ensure_ascii=False) if is_toml else str(given))
 
     return " ".join(f"--set corpus.{name}={value(given)}" for name, given in settings.items())
 

@@ -12,8 +12,12 @@ from termsets_spark.settings.corpus import CorpusSettings
 from termsets_spark.storage.places import reading
 
 MISSING = "heading that the MeSH tree lacks"
-# These headings are in no year's tree.
-_NO_NUMBER = ("Male", "Female")
+# Check tags, past and present, describe a study and have no tree number.
+_CHECK_TAGS = (
+    "Male", "Female", "Human", "Animal", "Case Report", "Comparative Study", "English Abstract",
+    "In Vitro", "Support, Non-U.S. Gov't", "Support, U.S. Gov't, P.H.S.",
+    "Support, U.S. Gov't, Non-P.H.S.",
+)  # fmt: skip
 
 Tree = Mapping[str, frozenset[str]]
 
@@ -42,7 +46,7 @@ def read_tree(settings: CorpusSettings) -> Tree | None:
     if settings.mesh_tree is None:
         return None
     headings = _headings(settings.mesh_tree)
-    labels = {heading.casefold(): set[str]() for heading in (*_NO_NUMBER, *headings.values())}
+    labels = {heading.casefold(): set[str]() for heading in (*_CHECK_TAGS, *headings.values())}
     for number, heading in headings.items():
         if number.startswith(settings.mesh_branch):
             ancestor = ".".join(number.split(".")[: settings.mesh_depth])

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from termsets_spark.corpus.input import advice
 from termsets_spark.errors import UserError
 from termsets_spark.settings.resolve import parse_overrides
 
@@ -99,6 +100,7 @@ SAVED = {
     "single quotes.csv": f"'text','label'\n'{OVEN}','home'\n'{JURY}','law'\n",
     "spare semicolons.csv": f"text;label\n{OVEN};home;\n{JURY};law;\n",
     "text first.tsv": f"{OVEN}\thome\n{JURY}\tlaw\n",
+    "lists first.tsv": f"{['home'] * 20}\t{OVEN}\n{['law'] * 20}\t{JURY}\n",
     "label first.txt": f"home\t{OVEN}\t\nlaw\t{JURY}\t\n",
     "studio.json": json.dumps(
         [
@@ -235,6 +237,27 @@ def test_following_the_advice_reads_the_file(save, read, name):
         read(save(name, ADVICE[name]), labelled=True)
     rows = read(name, labelled=True, **advised(refusal.value))
     assert [(text, *labels) for _, _, text, labels in rows] == ROWS
+
+
+def test_the_advised_encoding_sheet_and_class_numbers_work(save, read):
+    save("a.csv", "text\ncafé\n".encode("cp1252"))
+    book = openpyxl.Workbook()
+    for name in ("Tom's 2024", "other"):
+        sheet = book.create_sheet(name)
+        sheet["A1"], sheet["A2"] = "text", "café" if name != "other" else name
+    book.save("a.xlsx")
+    classes = {"info": {"features": {"label": {"_type": "ClassLabel", "names": ["a"]}}}}
+    notes = {"huggingface": json.dumps(classes)}
+    pq.write_table(pa.table({"text": ["café"], "label": [5]}, metadata=notes), "a.parquet")
+    for name in ("a.csv", "a.xlsx", "a.parquet"):
+        with pytest.raises(UserError) as refusal:
+            read(name)
+        assert [row[2] for row in read(name, **advised(refusal.value))] == ["café"]
+
+
+@pytest.mark.parametrize("name", ["1.10", "true", "2024-01-31", "[x]", "a b", "it's", '"'])
+def test_advice_survives_the_shell_and_toml(name):
+    assert advised(advice(sheet=name)) == {"sheet": name}
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def test_ohsumed_without_halves(data, loaded):
 def test_the_full_ohsumed_rolls_up_to_its_disease_categories(data, loaded):
     corpus = loaded(data / "ohsumed-trec", mesh_tree=str(data / "mesh/mtrees1997.bin.gz"))
     assert corpus.documents == 442
+    assert corpus.unlabelled < 20  # Most have the check tag Human, which is in no tree.
     assert {label[:3] for label in corpus.labels} <= {f"C{n:02}" for n in range(1, 24)}
     assert "C14 Cardiovascular Diseases" in corpus.labels
 

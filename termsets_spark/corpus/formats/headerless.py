@@ -80,8 +80,10 @@ def _positions(rows: Sequence[Row], width: int, source: Input) -> CorpusSettings
 def variety(rows: Sequence[Row], column: int) -> int:
     """The length of a column's distinct values: little for labels, and much for texts."""
     cells = {written(row[column]) for row in rows}
-    joined = "|".join(cell for cell in cells if not URIS.match(cell))
-    return sum(map(len, set(joined.replace(";", "|").split("|"))))
+    joined = "|".join(
+        cell for cell in cells if not (URIS.match(cell) or cell.startswith(('["', "['")))
+    )
+    return sum(map(len, set(joined.replace(";", "|").replace(",", "|").split("|"))))
 
 
 def likely_columns(
