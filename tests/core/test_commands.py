@@ -52,9 +52,9 @@ def test_spark_submit_takes_the_same_arguments(model, termsets, tmp_path):
         )
 
     assert submit("train", "seen.jsonl", "--model", "submitted").returncode == 0
-    assert (tmp_path / "submitted/model.json").read_text() == (
-        tmp_path / "m/model.json"
-    ).read_text()
+    termsets("train", "seen.jsonl", "--model", "local", "--master", "none")
+    submitted, local = (tmp_path / name / "model.json" for name in ("submitted", "local"))
+    assert submitted.read_text() == local.read_text()
     assert submit("predict", "new.jsonl", "--model", "m", "--out", "parts/").returncode == 0
     rows = pq.read_table(tmp_path / "parts").to_pylist()
     assert [row["labels"] for row in rows] == model.predict(texts(TEST))
