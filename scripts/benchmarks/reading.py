@@ -1,4 +1,4 @@
-"""Measure the readers: PubMed against other parsers, many small files, and one huge file."""
+"""Measure the readers: PubMed against other parsers, any corpus, small files and a huge one."""
 
 import argparse
 import csv
@@ -62,6 +62,12 @@ def pubmed(args: argparse.Namespace) -> None:
     print(f"{min(times.values()) / own:.1f}x the speed of {min(times, key=times.__getitem__)}")
 
 
+def corpus(args: argparse.Namespace) -> None:
+    """Any corpus on one core, from its files to records."""
+    seconds, documents = best_time(partial(ours, args.path), args.runs)
+    print(f"{documents:,} documents in {seconds:.2f} s")
+
+
 def small_files(args: argparse.Namespace) -> None:
     """The time per file should stay level as the folder grows."""
     rng, written = random.Random(0), 0
@@ -121,6 +127,7 @@ def main() -> None:
         return subparser
 
     command("pubmed", pubmed).add_argument("file", type=Path, help="pubmed20n0014.xml.gz")
+    command("corpus", corpus).add_argument("path", type=Path)
     command("small-files", small_files).add_argument("--files", type=int, default=200_000)
     huge = command("huge-file", huge_file)
     huge.add_argument("--gigabytes", type=float, default=3)

@@ -158,6 +158,17 @@ def test_a_json_array_is_read_across_chunks(save, read):
     assert [row[2] for row in read("a.json")] == texts
 
 
+def test_a_mistake_early_in_a_long_array_is_named(save, read):
+    save("a.json", '[{"text": "a"},\n{"text" "b"},\n' + '{"text": "c"},' * 100_000 + "]")
+    with pytest.raises(UserError, match="line 2: broken"):
+        read("a.json", max_record_mb=1)
+
+
+def test_a_lone_record_with_a_list_of_texts_is_one_record(save, read):
+    save("a.json", json.dumps({"body": "issue", "comments": [{"body": "reply"}]}))
+    assert read("a.json") == [("1", "", "issue", None)]
+
+
 def test_ris_as_endnote_and_zotero_write_it(save, read):
     endnote = (
         "\ufeffTY  - JOUR\r\nTI  - Ovens\r\nKW  - Heat, Dry\r\nhome\r\nLB  - in\r\nER  - \r\n\r\n"

@@ -178,9 +178,9 @@ def test_parquet_in_arrow_gives_what_json_gives_row_by_row(save, read, seed):
             "text": rng.choice(texts),
             "label": rng.choice(labels if seed % 2 else [*texts, "a|b", "[c, d]"]),
         }
-        for n in range(60)
+        for n in range(120)
     ]
-    pq.write_table(pa.Table.from_pylist(rows), "a", row_group_size=7)
+    pq.write_table(pa.Table.from_pylist(rows), "a", row_group_size=17)
     settings = {"blank_labels": rng.choice(["unknown", "none"])}
     from_parquet = read("a", **settings)
     assert from_parquet == read(save("a", lines(*rows)), **settings)

@@ -1,4 +1,4 @@
-"""The JSON objects of annotation tools, as plain objects with `labels`."""
+"""The JSON objects of annotation tools, as plain objects with their labels."""
 
 from typing import Any
 
@@ -18,13 +18,14 @@ class Annotations:
     def plain(self, item: Object) -> Object:
         match item:
             case {"data": dict(data), "annotations": list(annotations)}:
+                data.pop("label", None)  # What was imported, and then checked.
                 return {"id": item.get("id"), **data, "labels": _label_studio(annotations)}
             case {"answer": "accept" | "reject" | "ignore" as answer, "accept": list(chosen)}:
                 return item | {"labels": chosen if answer == "accept" else None}
             case {"answer": "accept" | "reject" | "ignore" as answer, "label": str(label)}:
                 self.asked.add(label)
                 self.rejected |= answer == "reject"
-                return item | {"labels": {"accept": [label], "reject": []}.get(answer)}
+                return item | {"label": {"accept": [label], "reject": []}.get(answer)}
             case {"cats": dict(flags)}:  # spaCy
                 return {"labels": flags} | item
             case {"subjects": [{"uri": _}, *_] as subjects} if all(map(_has_uri, subjects)):

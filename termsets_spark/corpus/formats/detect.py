@@ -77,7 +77,7 @@ def find_format(source: Input) -> Format | None:
     if known in ("json", "jsonl"):
         whole = _WHOLE_JSON.match(head := next(source.whole().chunks()))
         # A first line that fills the head may be one long record among many.
-        return "json" if whole and ("\n" in head or known == "json") else "jsonl"
+        return "json" if whole and ("\n" in head or known == "json" or head[0] == "[") else "jsonl"
     return known or ("lines" if source.file.lone else None)
 
 

@@ -1,6 +1,7 @@
 """The usual names of a table's columns."""
 
 import re
+from functools import lru_cache
 
 from termsets_spark.corpus.formats.cells import Row
 from termsets_spark.corpus.input import Input
@@ -21,6 +22,8 @@ USUAL = {
     "title_column": (("title",), ("headline", "subject")),
 }  # fmt: skip
 NAMES = {setting: {name for group in USUAL[setting] for name in group} for setting in USUAL}
+# A longer cell is most likely a text, which is not worth simplifying.
+_LONGEST_NAME = 100
 _ID = re.compile(r"[a-z]I[Dd]$|(?i:[\W_]id$|^(uu|gu|u|record|ticket|pubmed|case|row|item)id$)")
 _OTHER_THINGS = (
     "user|customer|author|account|agent|product|parent|project|label|class|categor|topic"
@@ -29,6 +32,11 @@ _OTHER_THINGS = (
 
 def simple(name: str) -> str:
     """A column's name without letter case, spaces, underscores and quotes."""
+    return name.strip() if len(name) > _LONGEST_NAME else _simple(name)
+
+
+@lru_cache(maxsize=4096)
+def _simple(name: str) -> str:
     return re.sub(r"""[\s_'"-]""", "", name).casefold()
 
 
@@ -46,6 +54,6 @@ def roles(cells: Row, source: Input) -> set[str]:
     """The settings whose columns a row would name, if it were the header."""
     names = {simple(cell) for cell in cells if isinstance(cell, str)}
     known = source.like.text_columns if source.like.header is not False else ()
-    texts = source.settings.text_columns or (*known, *NAMES["text_columns"])
-    wanted = NAMES | {"text_columns": set(map(simple, texts))}
+    given = set(map(simple, source.settings.text_columns))
+    wanted = NAMES | {"text_columns": given or NAMES["text_columns"].union(map(simple, known))}
     return {setting for setting, usual in wanted.items() if not names.isdisjoint(usual)}

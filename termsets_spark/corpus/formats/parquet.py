@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count
 
 import pyarrow as pa
 
@@ -12,6 +13,8 @@ from termsets_spark.corpus.formats.parquet_rows import ParquetRows
 from termsets_spark.corpus.input import Input
 from termsets_spark.corpus.record import BATCH_BYTES, SCHEMA, Found, Reading, Records
 
+# So few rows take longer to read again than to convert one by one.
+_FEW_ROWS = 100
 _LABELS = SCHEMA.field("labels").type
 
 
@@ -30,11 +33,14 @@ def read(source: Input) -> Iterator[Found]:
         if (size := size + batch.nbytes) > BATCH_BYTES:
             break
     columns = find_columns(names, sample, source)
-    del sample
     yield Reading(columns.reading)
 
     used = {columns.id, columns.title, *columns.labels, *columns.texts, *columns.flags.values()}
     wanted = [name for position, name in enumerate(names) if position in used]
+    if len(sample) == file.count <= _FEW_ROWS and not source.span and set(wanted) <= set(plain):
+        yield from map(columns.record, count(1), sample)
+        return
+    del sample
     start, stop = (source.span.start, source.span.stop) if source.span else (0, file.count)
     for first, batch in file.batches(wanted, start, stop):
         yield from _records(with_names(batch, classes, source), names, columns, first + 1, source)
