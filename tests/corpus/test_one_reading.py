@@ -111,6 +111,13 @@ def test_a_later_file_shows_the_separator(save, read):
     assert [row[3] for row in read("c")] == [["Tax, VAT"], ["Q&amp;A", "R&D", "Tax, VAT"]]
 
 
+def test_a_bar_far_down_shows_that_commas_were_no_separator(save, read):
+    save("a.csv", "text,labels\n" + 'one,"Tax, VAT"\n' * 1100 + "two,a|b\n")
+    with pytest.raises(UserError, match="line 1102: two label separators") as refusal:
+        read("a.csv")
+    assert read("a.csv", **advised(refusal.value))[0][3] == ["Tax, VAT"]
+
+
 def test_typed_labels_take_their_commonest_spelling_and_lists_keep_theirs(save, loaded, read):
     cells = ["billing", "Billing", "Billing|BILLING", "law"]
     corpus = loaded(save("a.csv", "text,label\n" + "".join(f"x,{cell}\n" for cell in cells)))

@@ -14,9 +14,15 @@ from termsets_spark.corpus.formats.cells import (
     written,
 )
 from termsets_spark.corpus.formats.header import Header
-from termsets_spark.corpus.formats.labels import BARS, check_labels, label_reading
+from termsets_spark.corpus.formats.labels import (
+    BARS,
+    MixedSeparators,
+    SeparatorsSeen,
+    check_labels,
+    label_reading,
+)
 from termsets_spark.corpus.formats.names import NAMES, PLURAL, simple, unnumbered
-from termsets_spark.corpus.input import Input
+from termsets_spark.corpus.input import Input, advice
 from termsets_spark.corpus.record import Bad, Record
 
 # How many of a file's first rows decide how it is read.
@@ -38,6 +44,7 @@ class Columns:
     flags: dict[str, int]
     folders: dict[str, str]  # Columns that follow the file's own, each with its only value.
     separators: Separators
+    seen: SeparatorsSeen | None
     brackets: bool  # Whether most label cells are not lists, so that `[draft]` is a name.
     blank: tuple[()] | None  # The labels of an empty cell.
     reading: dict[str, Any]
@@ -53,11 +60,17 @@ class Columns:
                 "\n".join(filter(None, [as_text(row[column]) for column in self.texts])),
                 self._labels(row),
             )
+        except MixedSeparators as error:
+            detail = f"Some cells have commas, and some {str(error)!r}."
+            remedy = advice(label_separator=str(error))
+            return Bad(line, "two label separators", detail, _RAW.repr(row), remedy)
         except ValueError as error:
             return Bad(line, "unusable value", str(error), _RAW.repr(row))
 
     def cell_labels(self, cell: Any) -> Sequence[str] | None:
         labels = as_labels(cell, self.separators, self.brackets)
+        if self.seen and labels and len(labels) > 1:
+            self.seen.add(cell)
         return self.blank if labels is None else labels
 
     def _labels(self, row: Row) -> Sequence[str] | None:
@@ -98,11 +111,13 @@ def find_columns(names: Sequence[str], sample: Sequence[Row], source: Input) -> 
         if (separators := reading["label_separator"]) is None:
             separators = (*BARS, ",") if plural else BARS
     separators = (separators,) if isinstance(separators, str) else separators
+    guessed = source.settings.label_separator is None and separators == (*BARS, ",")
+    seen = SeparatorsSeen() if guessed else None
     blank = () if source.settings.blank_labels == "none" else None
     starts = [text[0] for cell in cells if (text := written(cell))]
     brackets = 2 * starts.count("[") <= len(starts) > 0
     columns = Columns(
-        id_, title, texts, labels, flags, folders, separators, brackets, blank, reading
+        id_, title, texts, labels, flags, folders, separators, seen, brackets, blank, reading
     )
     if labels and source.half != "test" and (source.labelled or not source.like.text_columns):
         records = (columns.record(0, row) for row in sample)

@@ -56,7 +56,7 @@ def _read(source: Input, usual: str) -> Iterator[Found]:
             raise UserError(f"{other} {advice(**better)}") from error
         raise source.error(f"its rows differ in length. Use {advice(**better)}") from error
     for item in found:
-        if isinstance(item, Bad) and not source.settings.skip_bad:
+        if isinstance(item, Bad) and not (item.remedy or source.settings.skip_bad):
             better = _better_quoting(source, delimiter, quoting, item.line)
             yield item._replace(remedy=advice(**better))
             break

@@ -51,6 +51,24 @@ def _separators(cells: set[str], plural: bool, source: Input) -> tuple[str, ...]
     return BARS if with_commas else None
 
 
+class MixedSeparators(ValueError):
+    """Commas were taken to separate labels, but a bar does too. Its argument is that bar."""
+
+
+class SeparatorsSeen:
+    """Watches a column that is split at commas only because its first rows had no bar."""
+
+    def __init__(self) -> None:
+        self.comma, self.bar = False, ""
+
+    def add(self, cell: Any) -> None:
+        if isinstance(cell, str) and as_list(cell) is None:
+            self.comma |= "," in cell
+            self.bar = next((bar for bar in BARS if len(split_labels(cell, (bar,))) > 1), self.bar)
+            if self.comma and self.bar:
+                raise MixedSeparators(self.bar)
+
+
 def are_flags(columns: Sequence[int], sample: Sequence[Row]) -> bool:
     """Whether these columns hold nothing but 0 and 1."""
     with suppress(ValueError):
