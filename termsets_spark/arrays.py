@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import itertools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -55,6 +56,13 @@ def _count_up(starts: Array, lengths: Array, found: Array) -> None:
         for step in range(lengths[run]):
             found[np.uint64(used + step)] = starts[run] + step
         used += lengths[run]
+
+
+def even_runs(costs: Array, most: float) -> list[range]:
+    """Cut positions into runs that each cost about `most`, or that hold one costlier position."""
+    before = np.cumsum(costs) - costs
+    cuts = np.flatnonzero(np.diff(before // max(most, 1))) + 1
+    return [range(*run) for run in itertools.pairwise([0, *cuts.tolist(), len(costs)])]
 
 
 def look_up(table: Array, codes: Array) -> Array:
@@ -159,11 +167,12 @@ def save_sparse(name: str, matrix: csr_array) -> Arrays:
     return {f"{name}.{part}": getattr(matrix, part) for part in ("data", "indices", "indptr")}
 
 
-def load_sparse(arrays: Arrays, name: str, shape: tuple[int, int]) -> csr_array:
+def load_sparse(arrays: Arrays, name: str, shape: tuple[int, int], check: bool = True) -> csr_array:
     """The kernels trust their indices, so these are checked against the shape."""
     parts = under(arrays, name)
     matrix = csr_array((parts["data"], parts["indices"], parts["indptr"]), shape=shape)
-    matrix.check_format(full_check=True)
+    if check:
+        matrix.check_format(full_check=True)
     return matrix
 
 

@@ -103,6 +103,8 @@ class TermsetClassifier(ClassifierMixin, _Termsets):
         settings, targets = self._settings(), Targets.of(y)
         self.model_ = train(LocalEngine(), self._tokens(X, targets, settings), settings)
         self.classes_, self.form_ = targets.classes, targets.form
+        if settings.labels.vocabulary:  # It renames the classes, and adds its own.
+            self.classes_ = np.array(self.model_.labels)
         return self
 
     def predict(self, X: Texts) -> Any:

@@ -2,8 +2,10 @@
 
 import json
 import random
+import tempfile
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -40,6 +42,33 @@ def documents(count=240, seed=0, multi=False, noise=0.15):
     return records
 
 
+def many_labels(count=1500, seed=0, labels=320):
+    """Records whose labels have four words each, and a name that a fifth of their texts hold."""
+    draw, records = random.Random(seed), []
+    weights = [1 / (rank + 3) for rank in range(labels)]
+    for number in range(count):
+        chosen = set(draw.choices(range(labels), weights, k=draw.randint(1, 3)))
+        words = draw.choices(FILLER.split(), k=8)
+        for label in sorted(chosen):
+            words += [made_up_word(4 * label + draw.randrange(4)) for _ in range(2)]
+            words += [label_name(label)] * (draw.random() < 0.2)
+        words += [made_up_word(draw.randrange(4 * labels))]
+        draw.shuffle(words)
+        names = sorted(map(label_name, chosen))
+        records.append(
+            {"id": f"{seed}-{number}", "title": "", "text": " ".join(words), "labels": names}
+        )
+    return records
+
+
+def made_up_word(number):
+    return "".join("bdfgklmnpt"[int(digit)] for digit in f"{number:04}"[::-1]) + "x"
+
+
+def label_name(label):
+    return f"{made_up_word(9000 + label)}o".title()
+
+
 def texts(records):
     return [f"{record['title']}\n{record['text']}" for record in records]
 
@@ -71,3 +100,11 @@ def training_data(tokens, settings):
 def trained(records, config="default", overrides=None, engine=None, parts=3):
     settings = resolve(config, overrides)
     return train(engine or LocalEngine(), token_shards(records, settings, engine, parts), settings)
+
+
+def assert_same(model, other):
+    """A model's data files are named after their checksums."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder, "a")), other.save(Path(folder, "b"))
+        one, another = (sorted(file.name for file in Path(folder, n).iterdir()) for n in "ab")
+    assert one == another

@@ -7,7 +7,7 @@ from typer import Option
 
 from termsets_spark.cli import options
 from termsets_spark.cli.running import engine_for, read_for
-from termsets_spark.cli.tables import print_scores
+from termsets_spark.cli.scores import print_scores
 from termsets_spark.progress import log
 
 
@@ -19,6 +19,9 @@ def evaluate(
         str | None,
         Option(metavar="FILE.html", help="Also write a page of curves, termsets and mistakes."),
     ] = None,
+    table: Annotated[
+        str | None, Option(metavar="FILE", help="Also write each label's scores, as --out would.")
+    ] = None,
     config: options.Config = None,
     overrides: options.Overrides = None,
     master: options.Master = None,
@@ -26,11 +29,15 @@ def evaluate(
 ) -> None:
     """Score a model on labelled documents."""
     reading = options.reading_settings(config, overrides)
+    from termsets_spark.engine import LocalEngine
     from termsets_spark.model import assessment
     from termsets_spark.model.model import load
+    from termsets_spark.storage.tables import reserve_table, write
     from termsets_spark.text.tokens import tokenise
 
     trained = load(model)
+    if table:
+        reserve_table(table, assessment.BY_LABEL, corpus, force)
     if report:
         from termsets_spark.report.evaluation import write_report
         from termsets_spark.report.page import reserve_page
@@ -44,11 +51,14 @@ def evaluate(
             reviewed = review(trained, labels, loaded.shards)
             write_report(report, trained, labels, reviewed, corpus)
             log.info("Wrote %s", report)
-            summary = reviewed.assessment.summary(labels)
+            summary = reviewed.assessment.summary(trained, labels)
         else:
             tokens = partial(tokenise, digits=trained.settings.text.digits)
             loaded = read_for(trained, engine, corpus, reading, tokens, labelled=True)
             summary = assessment.evaluate(trained, loaded.shards, loaded.labels)
     if loaded.unlabelled:
         log.info("  documents whose labels are unknown, left out: %s", f"{loaded.unlabelled:,}")
+    if table:
+        rows = LocalEngine(1).shards([assessment.by_label(trained, summary)])
+        log.info("Wrote %s labels to %s", f"{write(rows, table, assessment.BY_LABEL):,}", table)
     print_scores(summary, as_json)

@@ -20,6 +20,7 @@ def predict(
     top_k: Annotated[
         int | None, Option(help="Give the K best labels, or K at most with --threshold.")
     ] = None,
+    ids: Annotated[bool, Option("--ids", help="Write labels' ids instead of their names.")] = False,
     config: options.Config = None,
     overrides: options.Overrides = None,
     master: options.Master = None,
@@ -36,6 +37,6 @@ def predict(
     trained = load(model)
     reserve_table(out, PREDICTIONS, corpus, force)
     with engine_for(master, corpus, light=True) as engine:
-        label = partial(predict_records, trained, threshold=threshold, top_k=top_k)
+        label = partial(predict_records, trained, threshold=threshold, top_k=top_k, ids=ids)
         rows = write(read_for(trained, engine, corpus, reading, label).shards, out, PREDICTIONS)
     log.info("Wrote %s rows to %s", f"{rows:,}", out)

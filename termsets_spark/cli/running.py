@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from termsets_spark.corpus.load import Loaded
     from termsets_spark.corpus.record import Half
     from termsets_spark.engine import Engine
+    from termsets_spark.labels.space import LabelSpace
     from termsets_spark.model.model import Model
     from termsets_spark.settings.corpus import CorpusSettings
     from termsets_spark.settings.schema import Settings
@@ -73,6 +74,7 @@ def read_training(
     from termsets_spark.corpus.load import size, training_reading
     from termsets_spark.engine import LocalEngine
     from termsets_spark.text.tokens import tokenise
+    from termsets_spark.train.labelling import in_vocabulary
 
     given, tokens = settings.corpus, partial(tokenise, digits=settings.text.digits)
     held_out = None
@@ -83,7 +85,7 @@ def read_training(
         held_out = read(test_on, test, given, "test", tokens, True, training_reading(corpus, given))
     training = read(engine, corpus, given, "train", tokens, labelled=True)
     if test and held_out:
-        held_out = held_out.labelled_as(training.labels, test)
+        held_out = _labelled_as(in_vocabulary(training, settings)[1], held_out, test)
     return settings.model_copy(update={"corpus": training.reading}), training, held_out
 
 
@@ -105,4 +107,8 @@ def read_for(
     unset = {name: inherited[name] for name in inherited.keys() - settings.model_fields_set}
     settings = settings.model_copy(update=unset)
     loaded = read(engine, source, settings, "test", transform, labelled, like=trained)
-    return loaded.labelled_as(model.labels, source) if labelled else loaded
+    return _labelled_as(model.label_space, loaded, source) if labelled else loaded
+
+
+def _labelled_as(known: LabelSpace, loaded: Loaded[Any], source: str) -> Loaded[Any]:
+    return loaded.labelled_as(known.names, source, known.renames(loaded.labels, loaded.label_ids))

@@ -5,13 +5,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-_EXTRAS = {
-    "accuracy": "accuracy",
-    "calibration_error": "calibration error",
-    "macro_bep": "macro break-even point",
-    "micro_bep": "micro break-even point",
-}
-
 
 def print_json(value: Any) -> None:
     """JSON escapes the controls below a space. This escapes the other characters that act."""
@@ -42,23 +35,3 @@ def printable(text: str) -> str:
         if text.isprintable()
         else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
     )
-
-
-def print_scores(summary: dict[str, Any], as_json: bool) -> None:
-    """An evaluation: fractions in JSON, and percentages in the table."""
-    if as_json:
-        print_json(summary)
-        return
-    rates = ("precision", "recall", "f1")
-    rows = [
-        (label, *(f"{100 * figures[rate]:.2f}" for rate in rates), f"{figures['support']:,}")
-        for label, figures in summary["labels"].items()
-    ]
-    for mean in ("macro", "micro"):
-        rows.append((mean, *(f"{100 * summary[f'{mean}_{rate}']:.2f}" for rate in rates), ""))
-    rows.insert(-2, ("",) * 5)
-    print_table(("label", "precision", "recall", "F1", "documents"), rows)
-    print(f"\ndocuments: {summary['documents']:,}")
-    for key, name in _EXTRAS.items():
-        if key in summary:
-            print(f"{name}: {100 * summary[key]:.2f}")

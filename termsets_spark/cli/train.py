@@ -4,7 +4,7 @@ from importlib import import_module
 
 from termsets_spark.cli import options
 from termsets_spark.cli.running import engine_for, read_training
-from termsets_spark.cli.tables import print_scores
+from termsets_spark.cli.scores import print_scores
 from termsets_spark.progress import log, stage
 
 
@@ -31,7 +31,11 @@ def train(
             import_module("nltk.stem")
         settings, training, held_out = read_training(engine, corpus, test, settings)
         trained = job.train(
-            engine, training.shards, settings, held_out.shards if held_out else None
+            engine,
+            training.shards,
+            settings,
+            held_out.shards if held_out else None,
+            training.label_ids,
         )
         trained.save(model)
         log.info("Saved the model in %s", model)

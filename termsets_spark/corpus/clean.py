@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
@@ -59,3 +59,17 @@ def change_labels(lists: pa.ListArray, change: Callable[[pa.Array], pa.Array]) -
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]
     offsets = np.searchsorted(pairs >> 32, np.arange(len(lists) + 1)).astype(np.int32)
     return pa.ListArray.from_arrays(offsets, names.take(pairs & 0xFFFFFFFF), mask=lists.is_null())
+
+
+def renamer(
+    renames: dict[str, str], kept: Collection[str] | None = None
+) -> Callable[[pa.Array], pa.Array]:
+    """A change for `change_labels`: rename, and then drop the labels that are not kept."""
+    old, new = (pa.array(list(names), pa.string()) for names in (renames, renames.values()))
+    wanted = None if kept is None else pa.array(list(kept), pa.string())
+
+    def change(labels: pa.Array) -> pa.Array:
+        labels = pc.coalesce(new.take(pc.index_in(labels, old)), labels)
+        return labels if wanted is None else pc.if_else(pc.is_in(labels, wanted), labels, "")
+
+    return change

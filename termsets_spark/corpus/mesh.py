@@ -62,13 +62,17 @@ def read_tree(settings: CorpusSettings) -> Tree | None:
 def _headings(tree: str) -> dict[str, str]:
     """The heading at each tree number."""
     settings = CorpusSettings()  # The corpus's encoding is not the tree's.
-    headings = {}
+    headings: dict[str, str] = {}
     for file, raw in open_each(stored_files(tree, settings), settings):
-        source = Input(file, raw, settings)
         with reading(str(file)):
-            for line_number, line in source.filled_lines():
-                heading, _, number = line.strip().rpartition(";")
-                if not heading:
-                    raise source.error("corpus.mesh_tree needs `heading;number`.", line_number)
-                headings[number.strip()] = heading.strip().removesuffix(" (Non MeSH)")
+            headings |= dict(tree_headings(Input(file, raw, settings)))
     return headings
+
+
+def tree_headings(source: Input) -> Iterator[tuple[str, str]]:
+    """Each line's tree number and heading."""
+    for line_number, line in source.filled_lines():
+        heading, _, number = line.strip().rpartition(";")
+        if not heading:
+            raise source.error("a MeSH tree needs `heading;number` here.", line_number)
+        yield number.strip(), heading.strip().removesuffix(" (Non MeSH)")

@@ -11,10 +11,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from termsets_spark.corpus import inventory, spelling, summary
-from termsets_spark.corpus.clean import change_labels
+from termsets_spark.corpus.clean import change_labels, renamer
 from termsets_spark.corpus.corrections import Words, check_related
 from termsets_spark.corpus.inventory import REJECTS, Resolution, batch_name, with_positions
 from termsets_spark.corpus.options import with_reading
@@ -48,9 +47,12 @@ class Loaded(Generic[T]):
         """Free the cache."""
         self.cached.release()
 
-    def labelled_as(self, known: Collection[str], source: str) -> "Loaded[T]":
+    def labelled_as(
+        self, known: Collection[str], source: str, renames: spelling.Renames | None = None
+    ) -> "Loaded[T]":
         """A test corpus with its labels spelt as the known ones are. It must share one of them."""
-        renames = spelling.known_spellings(self.labels, known, bool(self.reading.fold_case))
+        spelt = spelling.known_spellings(self.labels, known, bool(self.reading.fold_case))
+        renames = spelt | (renames or {})
         labels = _ranked(spelling.renamed_counts(self.labels, renames))
         if labels and labels.keys().isdisjoint(known):
             raise UserError(
@@ -59,7 +61,7 @@ class Loaded(Generic[T]):
             )
         if not renames:
             return self
-        shards = self.shards.map(partial(_with_changed_labels, _change(renames, None)))
+        shards = self.shards.map(partial(_with_changed_labels, renamer(renames, None)))
         return dataclasses.replace(self, shards=shards, labels=labels)
 
 
@@ -100,7 +102,7 @@ def resolve(
     renames = folded | {old: folded.get(new, new) for old, new in renamed.items()}
     labels = _ranked(counts, settings.top_labels)
     kept = labels if len(labels) < len(counts) else None
-    change = _change(renames, kept) if relabel and (renames or kept) else None
+    change = renamer(renames, kept) if relabel and (renames or kept) else None
 
     merged = resolution.relabelled if relabel else {}
     shards = cached.flat_map(partial(_apply, resolution.dropped, merged, change))
@@ -153,18 +155,6 @@ def _write_rejects(resolution: Resolution, settings: CorpusSettings) -> None:
 
 def _ranked(counts: dict[str, int], most: int = 0) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[: most or None])
-
-
-def _change(renames: spelling.Renames, kept: Collection[str] | None) -> Change:
-    """A change for `change_labels`: rename, and then drop the labels that are not kept."""
-    old, new = (pa.array(list(names), pa.string()) for names in (renames, renames.values()))
-    wanted = None if kept is None else pa.array(list(kept), pa.string())
-
-    def change(labels: pa.Array) -> pa.Array:
-        labels = pc.coalesce(new.take(pc.index_in(labels, old)), labels)
-        return labels if wanted is None else pc.if_else(pc.is_in(labels, wanted), labels, "")
-
-    return change
 
 
 def _apply(

@@ -20,6 +20,7 @@ from termsets_spark.text.vocabulary import Vocabulary
 from termsets_spark.train.job import fit
 
 _FIXED = {
+    "labels.shortlist": 0,
     "terms.count": 0,
     "termsets.bigrams": 0,
     "shared.enabled": True,

@@ -47,7 +47,7 @@ class CellStore:
         missing = {file: settings for settings, file in files.items() if file not in results}
         log.info("Cells to fit: %d; already done: %d", len(missing), len(results))
         with quietly():
-            choose = partial(choose_settings, split.train, split.summary)
+            choose = partial(choose_settings, split.train, split.summary, len(split.summary.labels))
             decided = {file: choose(settings) for file, settings in missing.items()}
         for settings, result in self._run(split, list(dict.fromkeys(decided.values()))):
             for file in [file for file in decided if decided[file] == settings]:
@@ -85,7 +85,7 @@ class CellStore:
         """The test documents, in batches that are small enough to score and give each core one."""
         budget, families = Budget.of(model.settings), model.settings.families
         share = math.ceil(split.test_summary.documents / budget.threads)
-        size = max(min(share, PAIRS_AT_ONCE // len(labels)), 1)
+        size = max(min(share, PAIRS_AT_ONCE // model.candidates), 1)
         encode = partial(
             Batch.labelled, vocabulary=model.vocabulary, families=families, labels=labels
         )
@@ -109,7 +109,7 @@ def _score(model: Model, labels: Sequence[str], test: Shards[Batch]) -> Result:
 
     assessment = test.map(assess).reduce(Assessment.__add__)
     assert assessment is not None
-    return assessment.summary(labels) | {
+    return assessment.summary(model, labels) | {
         "curve": list(assessment.ranking.pooled().curve()),
         "termsets": top_termsets(model),
         "members": member_statistics(model),

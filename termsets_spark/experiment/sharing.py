@@ -32,7 +32,14 @@ _AFTER_MINING: dict[str, Any] = {
 
 def counting_key(settings: Settings) -> Hashable:
     """Equal for settings that make the same `TrainingData` of the same tokens."""
-    return settings.text, settings.shared, settings.families, settings.train
+    return (
+        settings.text,
+        settings.shared,
+        settings.families,
+        settings.train,
+        settings.labels,
+        settings.decision.label_names,
+    )
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -47,12 +54,15 @@ def train_each(data: TrainingData, cells: Sequence[Settings]) -> Iterator[tuple[
     for group in grouped(cells, lambda settings: settings.model_dump_json(exclude=_AFTER_MINING)):
         most = {f"termsets.{kind}": max(_count(cell, kind) for cell in group) for kind in _KINDS}
         largest = dataclasses.replace(data, settings=resolve(group[0], most))
-        mined = list(mine(largest)) if largest.settings.terms.count else []
+        every_label = largest.settings.terms.count and not largest.settings.shortlist
+        mined = list(mine(largest)) if every_label else []
         for settings in group:
             cell = dataclasses.replace(data, settings=settings)
             runs = [{task: _first(found, settings) for task, found in run.items()} for run in mined]
-            views = (view for view in (TermsetView, NeighbourView) if view.wanted(settings))
-            yield settings, fit(cell, **{view.name: view.fit(cell, runs) for view in views})
+            views = (
+                view for view in (TermsetView, NeighbourView) if runs and view.wanted(settings)
+            )
+            yield settings, fit(cell, **{view.name: view.fit(cell, None, runs) for view in views})
 
 
 def _first(features: LabelFeatures, settings: Settings) -> LabelFeatures:

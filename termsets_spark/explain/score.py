@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 
+from termsets_spark.learn.calibration import Inputs
+from termsets_spark.shortlist.shortlist import Shortlist
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.vocabulary import Vocabulary
-from termsets_spark.views.view import BASELINE, Contribution, Spellings, View
+from termsets_spark.views.view import BASELINE, NAME, Contribution, Spellings, View, by_word
 
 
 @dataclass(frozen=True)
@@ -37,21 +39,37 @@ def spell(vocabulary: Vocabulary, words: pa.Array, text: Batch) -> Spellings:
     return spellings | {"lead": terms, "bigrams": phrases}
 
 
-def contributions(
+def parts_of_inputs(
     views: Mapping[str, View],
+    shortlist: Shortlist | None,
+    inputs: Inputs,
     text: Batch,
     spellings: Spellings,
-    label: int,
+    place: tuple[int, int],
+) -> dict[str, Iterable[Contribution]]:
+    """What makes up each input of one candidate, given its column and its label."""
+    column, label = place
+    parts = {name: view.explain(text, spellings, label) for name, view in views.items()}
+    if shortlist:
+        rows = shortlist.rows(text)
+        parts["association"] = [part for row in rows for part in by_word(*row, spellings, label)]
+    if "name" in inputs:
+        parts["name"] = [Contribution(*NAME, inputs["name"][0, column])]
+    return parts
+
+
+def contributions(
+    parts: Mapping[str, Iterable[Contribution]],
     slopes: Mapping[str, float],
     offset: float = 0,
     log_odds: float | None = None,
 ) -> list[Contribution]:
-    """Each view's parts times its slope. What is left of the log-odds is due to other labels."""
+    """Each input's parts times its slope. What is left of the log-odds is due to other labels."""
     merged = defaultdict(float, {BASELINE: offset})
-    for name, view in views.items():
-        for part in view.explain(text, spellings, label):
-            merged[part.kind, part.feature] += slopes[name] * float(part.value)
+    for name, slope in sorted(slopes.items()):
+        for part in parts[name]:
+            merged[part.kind, part.feature] += slope * float(part.value)
     if log_odds is not None:
         merged["context", "standing among the other labels"] = log_odds - sum(merged.values())
-    parts = [Contribution(*key, value) for key, value in merged.items() if value]
-    return sorted(parts, key=lambda part: (-abs(part.value), part.kind, part.feature))
+    found = [Contribution(*key, value) for key, value in merged.items() if value]
+    return sorted(found, key=lambda part: (-abs(part.value), part.kind, part.feature))

@@ -28,8 +28,8 @@ class Candidates:
 
     def of_matrix(self, matrix: csr_array) -> Array:
         """A (documents, labels) matrix's value at each candidate. It may have further columns."""
-        if self.complete:
-            return matrix[:, : self.total].toarray()
+        if self.complete or not len(self.labels):
+            return matrix[:, : self.labels.shape[1]].toarray()
         rows = np.repeat(np.arange(len(self.labels)), self.labels.shape[1])
         return matrix[rows, self.labels.ravel()].reshape(self.labels.shape)
 

@@ -50,6 +50,11 @@ class Budget:
         """They get half. Each needs up to 8 times its chunk, as it builds vectors by family."""
         return max(min(usable_cores(), self.size // (16 * self.chunk)), 1)
 
+    @property
+    def job(self) -> int:
+        """Bytes that one job may gather. The threads have half between them."""
+        return min(self.size // (2 * self.threads), _PLENTY // 2)
+
     def holds(self, counts: int) -> bool:
         """Whether so many bytes of counts can stay in memory, leaving a quarter for the rest.
 

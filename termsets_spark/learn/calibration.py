@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from termsets_spark.arrays import Array, Arrays, require, under
+from termsets_spark.labels.candidates import Candidates
 
 # Each view's (documents, candidates) scores, by the view's name.
 Inputs = dict[str, Array]
@@ -45,10 +46,12 @@ class Calibration:
     couplings: Array  # (context, labels)
     exclusive: bool
 
-    def probabilities(self, inputs: Inputs) -> Array:
+    def probabilities(self, inputs: Inputs, candidates: Candidates) -> Array:
         return link(self._logits(inputs), self.exclusive)
 
-    def explain(self, inputs: Inputs, label: int) -> tuple[dict[str, float], float, float]:
+    def explain(
+        self, inputs: Inputs, candidates: Candidates, label: int
+    ) -> tuple[dict[str, float], float, float]:
         """For one document: each view's slope, the label's offset, and its log-odds."""
         logits = self._logits(inputs)[0].astype(np.float64)
         others = np.logaddexp.reduce(np.delete(logits, label)) if self.exclusive else 0

@@ -7,53 +7,69 @@ is what makes a fit repeatable under any partitioning.
 from __future__ import annotations
 
 import itertools
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
 
-from termsets_spark.arrays import Array
+from termsets_spark.arrays import Array, Arrays, load_sparse, save_sparse
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.keys import key_limit
 
 
 @dataclass(frozen=True)
-class BatchFile:
-    """A batch's arrays end to end in one file, which is mapped rather than read.
+class ArrayFile:
+    """Flat arrays end to end in one file, which is mapped rather than read.
 
     Mapping a `.npy` file for each array took 12 times as long, and each round opens every chunk.
     """
 
     locate: Callable[[], Path]
-    arrays: list[tuple[str, int, int]]  # type, offset and length
+    places: dict[str, tuple[str, int, int]]  # type, length and offset
+
+    @classmethod
+    def write(cls, arrays: Arrays, folder: Path, workers: Engine | None = None) -> ArrayFile:
+        """With `workers`, the file is sent to that engine's."""
+        file, places = folder / uuid.uuid4().hex, {}
+        with file.open("wb") as out:
+            for name, array in arrays.items():
+                places[name] = array.dtype.str, len(array), out.tell()
+                out.write(array.data)
+                out.write(bytes(-out.tell() % 8))
+        return cls(workers.share(file) if workers else lambda: file, places)
+
+    def __call__(self) -> Arrays:
+        mapped = np.memmap(self.locate(), mode="c")
+        return {name: np.frombuffer(mapped, *place) for name, place in self.places.items()}
+
+
+@dataclass(frozen=True)
+class BatchFile:
+    """A batch on disk. Calling it opens it."""
+
+    file: ArrayFile
     widths: dict[str, int]  # of the labels, and then of each family
 
     @classmethod
-    def write(cls, batch: Batch, file: Path, workers: Engine | None = None) -> BatchFile:
-        matrices = {"labels": batch.labels, **batch.features}
-        parts = (part for m in matrices.values() for part in (m.data, m.indices, m.indptr))
-        arrays = []
-        with file.open("wb") as out:
-            for array in (batch.keys, *parts):
-                arrays.append((array.dtype.str, out.tell(), len(array)))
-                out.write(array.data)
-                out.write(bytes(-out.tell() % 8))
+    def write(cls, batch: Batch, folder: Path, workers: Engine | None = None) -> BatchFile:
+        matrices, arrays = {"labels": batch.labels, **batch.features}, {"keys": batch.keys}
+        for name, matrix in matrices.items():
+            arrays |= save_sparse(name, matrix)
         widths = {name: matrix.shape[1] for name, matrix in matrices.items()}
-        return cls(workers.share(file) if workers else lambda: file, arrays, widths)
+        return cls(ArrayFile.write(arrays, folder, workers), widths)
 
     def __call__(self) -> Batch:
-        mapped = np.memmap(self.locate(), mode="c")
-        keys, *parts = (np.frombuffer(mapped, kind, n, offset) for kind, offset, n in self.arrays)
+        arrays = self.file()
         matrices = {
-            name: sparse.csr_array(tuple(parts[3 * at : 3 * at + 3]), shape=(len(keys), width))
-            for at, (name, width) in enumerate(self.widths.items())
+            name: load_sparse(arrays, name, (len(arrays["keys"]), width), check=False)
+            for name, width in self.widths.items()
         }
         labels = matrices.pop("labels")
-        return Batch(matrices, keys, labels)
+        return Batch(matrices, arrays["keys"], labels)
 
 
 def in_memory(batches: Shards[Batch], chunks: int) -> list[Batch]:
@@ -67,13 +83,10 @@ def on_disk(
     # Every chunk takes a piece of every batch, so for many chunks the batches are first joined.
     arriving, more = iter(batches.map(Batch.sorted)), min(chunks // 100, 15)
     joined = (Batch.stack([b, *itertools.islice(arriving, more)]) if more else b for b in arriving)
-    received = [BatchFile.write(batch, folder / f"batch-{n}") for n, batch in enumerate(joined)]
-    stored = [
-        BatchFile.write(chunk, folder / f"{folder.name}-chunk-{number}", workers)
-        for number, chunk in enumerate(_cut(received, chunks))
-    ]
+    received = [BatchFile.write(batch, folder) for batch in joined]
+    stored = [BatchFile.write(chunk, folder, workers) for chunk in _cut(received, chunks)]
     for batch in received:
-        batch.locate().unlink()
+        batch.file.locate().unlink()
     return stored
 
 

@@ -30,7 +30,11 @@ class Chunks:
     room: float = math.inf  # the bytes that one fit may take
 
     def __iter__(self) -> Iterator[Batch]:
-        return (source if isinstance(source, Batch) else source() for source in self.sources)
+        return map(self.open, range(len(self.sources)))
+
+    def open(self, number: int) -> Batch:
+        source = self.sources[number]
+        return source if isinstance(source, Batch) else source()
 
     def validation_rows(self, chunk: Batch, fold: int) -> Array:
         sampled = chunk.keys <= key_limit(self.validated)

@@ -9,12 +9,14 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from termsets_spark.arrays import return_freed_memory
+from termsets_spark.arrays import Array, return_freed_memory
 from termsets_spark.engine import Engine, Shards, thread_map
+from termsets_spark.labels.names import name_tokens
 from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.budget import Budget
 from termsets_spark.learn.chunks import BatchFile, in_memory, on_disk
@@ -34,7 +36,7 @@ from termsets_spark.text.vocabulary import Vocabulary
 T = TypeVar("T")
 U = TypeVar("U")
 
-_SLICE = 50_000
+_SLICE, _SHORTLIST_SLICE = 50_000, 10_000
 _LABELS_FOR_EXECUTORS = 100
 
 
@@ -56,11 +58,19 @@ class TrainingData:
         return Budget.of(self.settings)
 
     @property
+    def priors(self) -> Array:
+        """Each label's share of the documents. One that no document has counts as half of one."""
+        return np.maximum(self.labels.counts, 0.5) / self.summary.documents
+
+    @property
     def folds(self) -> Folds:
-        """Cross-validation, or on a large corpus one slice of at most a tenth."""
+        """Cross-validation, or one slice if there are many documents or labels."""
         options, documents = self.settings.train, self.summary.documents
         if not self.settings.decision.calibrate:
             return Folds()
+        if self.settings.shortlist:  # every label adds its pairs, so few documents say enough
+            groups = max(math.ceil(documents / _SHORTLIST_SLICE), min(documents // 1000, 8), 4)
+            return Folds(groups, 1)
         if documents > options.slice_above:
             return Folds(max(math.ceil(documents / _SLICE), 10), 1)
         return Folds(options.folds, options.folds)
@@ -74,8 +84,16 @@ class TrainingData:
 
     def without_folds(self) -> TrainingData:
         """For work that fits no classifier, and so needs no validation."""
-        plain = {"decision.calibrate": False, "decision.favour": "balanced"}
+        plain = {"labels.shortlist": 0, "decision.calibrate": False, "decision.favour": "balanced"}
         return dataclasses.replace(self, settings=resolve(self.settings, plain))
+
+    def of_labels(self, kept: Array) -> TrainingData:
+        """As if there were no other labels than these."""
+        if len(kept) == len(self.labels):
+            return self
+        labels = LabelSpace(tuple(self.labels.names[at] for at in kept), self.labels.counts[kept])
+        batches = self.batches.map(lambda b: Batch(b.features, b.keys, b.labels[:, kept]))
+        return dataclasses.replace(self, labels=labels, batches=batches, cache={})
 
     def feature_counts(self, families: Collection[str]) -> Iterator[FeatureCounts]:
         """Counts of at least these families for one run of labels after another, within budget."""
@@ -99,11 +117,19 @@ class TrainingData:
     def chunks(self) -> Chunks:
         """The documents, gathered where classifiers are fitted."""
         if "chunks" not in self.cache:
-            with stage("Gathering counts"):
-                self.cache["chunks"] = self._gather()
+            self.cache["chunks"] = self.gather(self.batches, self.size)
         held_out = self.summary.documents * self.folds.held / self.folds.groups
-        share = self.budget.validation(len(self.labels)) / max(held_out, 1)
+        scored = self.budget.validation(self.settings.shortlist or len(self.labels))
+        share = scored / max(held_out, 1)
         return Chunks(self.cache["chunks"], self.folds.of, share, self.budget.size / 2)
+
+    def gather(self, batches: Shards[Batch], size: int) -> Sequence[Batch | BatchFile]:
+        """Chunks of these batches, which have about so many bytes."""
+        count = math.ceil(size / self.budget.chunk)
+        with stage("Gathering counts"):
+            if self.budget.holds(size) and not self.workers:
+                return in_memory(batches, count)
+            return on_disk(batches, count, self.folder, self.workers)
 
     def validation(self) -> Iterator[Batch]:
         """The documents that get out-of-fold scores, in the order of those scores."""
@@ -112,26 +138,38 @@ class TrainingData:
             for chunk in gathered:
                 yield chunk.take(gathered.validation_rows(chunk, fold))
 
-    def run(self, function: Callable[[T], U], jobs: Sequence[T]) -> Iterable[U]:
-        """Run small jobs where the chunks are. What the function holds is broadcast once."""
+    def run(self, function: Callable[[T], U], jobs: Sequence[T], many: bool = False) -> Iterable[U]:
+        """Run small jobs where the chunks are. What the function holds is broadcast once.
+
+        With `many`, the results are too large to wait for together, and come a few at a time.
+        """
         return_freed_memory()
-        if not self._on_executors:
+        if not self.workers:
             return thread_map(function, jobs, self.budget.threads)
+        if many:
+            return self.engine.shards(jobs).map(function)
         numbered = self.engine.shards(list(enumerate(jobs)))
         done = numbered.map(lambda job: {job[0]: function(job[1])}).reduce(operator.or_) or {}
         return [done[number] for number in range(len(jobs))]
 
     @property
-    def _on_executors(self) -> bool:
+    def workers(self) -> Engine | None:
+        """The engine, if classifiers are fitted on its executors and not on the driver."""
         many = self.engine.remote and len(self.labels) >= _LABELS_FOR_EXECUTORS
-        return {"driver": False, "executors": True, "auto": many}[self.settings.train.fit_on]
+        there = {"driver": False, "executors": True, "auto": many}[self.settings.train.fit_on]
+        return self.engine if there else None
 
-    def _gather(self) -> Sequence[Batch | BatchFile]:
-        count = math.ceil(self.size / self.budget.chunk)
-        if self.budget.holds(self.size) and not self._on_executors:
-            return in_memory(self.batches, count)
-        workers = self.engine if self._on_executors else None
-        return on_disk(self.batches, count, self.cleanup.enter_context(scratch()), workers)
+    @property
+    def cores(self) -> int:
+        """How many jobs run at once."""
+        return self.engine.cores if self.workers else self.budget.threads
+
+    @property
+    def folder(self) -> Path:
+        """Scratch space, for as long as the data lasts."""
+        if "folder" not in self.cache:
+            self.cache["folder"] = self.cleanup.enter_context(scratch())
+        return self.cache["folder"]
 
 
 @contextmanager
@@ -142,7 +180,10 @@ def encoded(
     budget = Budget.of(settings)
     known = tokens.flat_map(lambda batch: filter(len, [batch.labelled()]))
     bigrams = budget.bigrams if "bigrams" in settings.families else 0
-    vocabulary = learn_vocabulary(known, settings.text, budget.words, bigrams)
+    # Where a label may have few documents or none, its name must be known to stand in for them.
+    sparse = settings.decision.label_names and (settings.shortlist or settings.labels.vocabulary)
+    names = name_tokens(labels, settings.text.digits)[0].words if sparse else None
+    vocabulary = learn_vocabulary(known, settings.text, budget.words, bigrams, names)
     return_freed_memory()
     encode = partial(
         Batch.labelled, vocabulary=vocabulary, families=settings.families, labels=labels.names

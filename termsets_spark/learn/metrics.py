@@ -69,23 +69,36 @@ class Outcomes:
     def __add__(self, other: Outcomes) -> Outcomes:
         return Outcomes(*(mine + getattr(other, name) for name, mine in vars(self).items()))
 
+    def averages(self, labels: slice | Array = slice(None)) -> dict[str, float]:
+        """Macro and micro precision, recall and F1 over some labels, from 0 to 1."""
+        right, given, positives = self.right[labels], self.given[labels], self.positives[labels]
+        each, pooled = (
+            _rates(right, given, positives),
+            _rates(right.sum(), given.sum(), positives.sum()),
+        )
+        means = {f"macro_{name}": macro(rates, given, positives) for name, rates in each.items()}
+        means |= {f"micro_{name}": rate for name, rate in pooled.items()}
+        return {name: float(mean) for name, mean in means.items()}
+
     def summary(self, labels: Sequence[str]) -> dict[str, Any]:
-        """Figures from 0 to 1. Macro averages are over the labels that some document has or got."""
-        each = _rates(self.right, self.given, self.positives)
-        pooled = _rates(self.right.sum(), self.given.sum(), self.positives.sum())
-        summary: dict[str, Any] = {"documents": self.documents}
-        for name, rates in each.items():
-            summary[f"macro_{name}"] = float(macro(rates, self.given, self.positives))
-        summary |= {f"micro_{name}": float(rate) for name, rate in pooled.items()}
+        """Figures over the first labels, whose names these are.
+
+        A label that no document has or got is not listed, and one that none has has no recall.
+        """
+        summary: dict[str, Any] = {"documents": self.documents, **self.averages(slice(len(labels)))}
         if self.single == self.documents:
             summary["accuracy"] = self.exact / self.documents
         if self.best_bins.any():
             summary["calibration_error"] = _calibration_error(self.best_bins)
             summary["calibration_error_all_labels"] = _calibration_error(self.all_bins)
+        rates = _rates(self.right, self.given, self.positives)
+        rates["recall"] = np.where(self.positives > 0, rates["recall"], np.array(None))
+        columns = {
+            name: each.tolist() for name, each in (rates | {"support": self.positives}).items()
+        }
         summary["labels"] = {
-            label: {name: float(rates[at]) for name, rates in each.items()}
-            | {"support": int(self.positives[at])}
-            for at, label in enumerate(labels)
+            labels[at]: {name: column[at] for name, column in columns.items()}
+            for at in np.flatnonzero((self.positives + self.given)[: len(labels)]).tolist()
         }
         return summary
 

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array
 from termsets_spark.kernels import kernel
+from termsets_spark.labels.candidates import Candidates
 from termsets_spark.simd import AHEAD, LANES, add_lanes, aligned_zeros, padded, prefetch
 
 # Up to this size, adding a whole row of weights is faster than finding those that are not 0.
@@ -29,6 +30,16 @@ class Multiplier:
             _add_sparse(*left, right.indptr, right.indices, right.data, total)
         else:
             _add_dense(*left, self._dense, np.zeros(self._dense.shape[1], np.float32), total)
+
+    def add_at(self, documents: csr_array, candidates: Candidates, total: Array) -> None:
+        """The same, for a total that lines up with the candidates."""
+        if candidates.complete:
+            return self.add(documents, total)
+        right, sums = self.weights, np.zeros(candidates.total, np.float32)
+        _add_at(
+            documents.indptr, documents.indices, documents.data, right.indptr, right.indices,
+            right.data, candidates.labels, sums, total,
+        )  # fmt: skip
 
     @cached_property
     def _dense(self) -> Array | None:
@@ -66,13 +77,48 @@ def _add_sparse(
     weights: Array,
     total: Array,
 ) -> None:
-    final, ahead = np.uint64(len(features) - 1), np.uint64(AHEAD)
     for row in range(len(total)):
-        for entry in range(np.uint64(rows[row]), np.uint64(rows[row + 1])):
-            prefetch(starts, features[min(entry + ahead + ahead, final)])
-            soon = starts[np.uint64(features[min(entry + ahead, final)])]
-            prefetch(labels, soon)
-            prefetch(weights, soon)
-            feature, value = np.uint64(features[entry]), values[entry]
-            for at in range(np.uint64(starts[feature]), np.uint64(starts[feature + np.uint64(1)])):
-                total[row, np.uint32(labels[at])] += value * weights[at]
+        _add_row(rows[row], rows[row + 1], features, values, starts, labels, weights, total[row])
+
+
+@kernel
+def _add_at(
+    rows: Array,
+    features: Array,
+    values: Array,
+    starts: Array,
+    labels: Array,
+    weights: Array,
+    candidates: Array,
+    sums: Array,
+    total: Array,
+) -> None:
+    """Adding for every label and reading a few is faster than testing each weight's label."""
+    for row in range(len(total)):
+        for at in range(total.shape[1]):
+            sums[np.uint32(candidates[row, at])] = total[row, at]
+        _add_row(rows[row], rows[row + 1], features, values, starts, labels, weights, sums)
+        for at in range(total.shape[1]):
+            total[row, at] = sums[np.uint32(candidates[row, at])]
+
+
+@kernel
+def _add_row(
+    first: int,
+    last: int,
+    features: Array,
+    values: Array,
+    starts: Array,
+    labels: Array,
+    weights: Array,
+    sums: Array,
+) -> None:
+    final, ahead = np.uint64(len(features) - 1), np.uint64(AHEAD)
+    for entry in range(np.uint64(first), np.uint64(last)):
+        prefetch(starts, features[min(entry + ahead + ahead, final)])
+        soon = starts[np.uint64(features[min(entry + ahead, final)])]
+        prefetch(labels, soon)
+        prefetch(weights, soon)
+        feature, value = np.uint64(features[entry]), values[entry]
+        for at in range(np.uint64(starts[feature]), np.uint64(starts[feature + np.uint64(1)])):
+            sums[np.uint32(labels[at])] += value * weights[at]

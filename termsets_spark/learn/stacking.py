@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -43,6 +43,20 @@ def fit_calibration(validation: Validation, priors: Array, exclusive: bool) -> C
         first = _fit_shared(validation, rivals, priors)
         context = np.sort(best_first(priors, _CONTEXT))
         return _fit_corrections(validation, rivals, first, context, exclusive)
+
+
+def by_name_alone(
+    calibration: Calibration, validation: Validation, unseen: Array, priors: Array
+) -> Calibration:
+    """A label with no document gets its prior, or with its whole name, what names have earned."""
+    hits = validation.truth[(validation.scores["names"] > 0.999) & validation.learnable]
+    earned = np.log((hits.sum() + 1) / (len(hits) - hits.sum() + 1))
+    second, offsets = calibration.second, np.log(priors / np.maximum(1 - priors, priors))
+    slopes = {view: values * ~unseen for view, values in second.slopes.items()}
+    slopes["names"][unseen] = earned - offsets[unseen]
+    offsets = np.where(unseen, offsets, second.offsets).astype(np.float32)
+    layer = Layer(slopes, second.rivalry * ~unseen, offsets)
+    return replace(calibration, second=layer, couplings=calibration.couplings * ~unseen)
 
 
 def _fit_shared(validation: Validation, rivals: tuple[Array, Array], priors: Array) -> Layer:

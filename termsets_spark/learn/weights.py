@@ -22,7 +22,7 @@ from termsets_spark.text.counts import SUBLINEAR
 Statistics = dict[str, dict[str, Array]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Weighting:
     """Columns are the families, end to end."""
 
@@ -44,8 +44,17 @@ class Weighting:
             scale_rows(parts[family], length)
         return parts
 
+    def shared_families(self, batch: Batch) -> dict[str, sparse.csr_array]:
+        """The same, kept with the batch, since a shortlist and a view both read them."""
+        return batch.derived(self, lambda: self.families(batch))
+
     def vectors(self, batch: Batch) -> sparse.csr_array:
         return side_by_side(list(self.families(batch).values()))
+
+
+def idf(holders: Array, documents: int) -> Array:
+    """Smoothed, as scikit-learn's is."""
+    return 1 + np.log((documents + 1) / (holders + 1))
 
 
 def fit_weightings(data: TrainingData) -> dict[int, Weighting]:
@@ -77,7 +86,7 @@ class _Gatherer:
                     gathered[name] = np.maximum(gathered.get(name, values), values)
                 continue
             held = counts.whole.usage[family].documents.sum(axis=0)
-            gathered["idf"] = 1 + np.log((counts.whole.documents.sum() + 1) / (held + 1))
+            gathered["idf"] = idf(held, counts.whole.documents.sum())
             if self._settings.focus:
                 gathered["rates"] = gathered.get("rates", 0) + _rates(counts, family, all_positives)
 

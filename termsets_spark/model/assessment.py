@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array
@@ -15,9 +16,17 @@ from termsets_spark.errors import UserError
 from termsets_spark.labels.candidates import Scores
 from termsets_spark.learn.comparison import Ranking
 from termsets_spark.learn.metrics import Outcomes
+from termsets_spark.learn.ranking import TopLabels
 from termsets_spark.model.model import Model
 from termsets_spark.text.batch import label_matrix
 from termsets_spark.text.tokens import Tokens
+
+BY_LABEL = pa.schema(
+    dict.fromkeys(("label", "id"), pa.string())
+    | dict.fromkeys(("trained_on", "support"), pa.int64())
+    | dict.fromkeys(("precision", "recall", "f1", "bep"), pa.float64())
+)
+_BANDS = (0, 0), (1, 9), (10, 99), (100, 999), (1000, None)
 
 
 @dataclass(frozen=True)
@@ -26,39 +35,56 @@ class Assessment:
 
     outcomes: Outcomes
     ranking: Ranking
+    top: TopLabels
 
     @classmethod
     def of(cls, model: Model, truth: csr_array, scores: Scores) -> Assessment:
         """The truth's columns are the model's `judged_labels`."""
-        outcomes = Outcomes.of(
-            truth, scores, model.decision.decide(scores), bool(model.calibration)
-        )
+        chosen = model.decision.decide(scores)
+        outcomes = Outcomes.of(truth, scores, chosen, bool(model.calibration))
         margins = _margins(scores.values) if model.calibration else scores.values
-        return cls(outcomes, Ranking.of(truth, scores.candidates, margins))
+        if model.settings.corpus.top_labels:
+            truth = truth[:, : len(model.labels)]
+        return cls(
+            outcomes, Ranking.of(truth, scores.candidates, margins), TopLabels.of(truth, scores)
+        )
 
     def __add__(self, other: Assessment) -> Assessment:
-        return Assessment(self.outcomes + other.outcomes, self.ranking + other.ranking)
+        return Assessment(*(mine + getattr(other, name) for name, mine in vars(self).items()))
 
-    def summary(self, labels: Sequence[str]) -> dict[str, Any]:
-        """The outcomes' summary, with break-even points for the labels that some document has."""
-        summary, points = self.outcomes.summary(labels), self.ranking.break_even()
+    def summary(self, model: Model, labels: Sequence[str]) -> dict[str, Any]:
+        """A model of the commonest labels is judged on those, and under `all_labels` on all."""
+        scope = labels[: len(self.ranking.positives)]
+        summary, points = self.outcomes.summary(scope), self.ranking.break_even()
         each, present = summary.pop("labels"), self.ranking.positives > 0
-        for label, point, defined in zip(labels, points.tolist(), present, strict=True):
-            each[label]["bep"] = point if defined else None
-        return summary | {
-            "macro_bep": float(points.sum() / max(present.sum(), 1)),
-            "micro_bep": float(self.ranking.pooled().break_even()[0]),
-            "labels": each,
-        }
+        for label, point, defined in zip(scope, points.tolist(), present, strict=True):
+            if label in each:
+                each[label]["bep"] = point if defined else None
+        summary["macro_bep"] = float(points.sum() / max(present.sum(), 1))
+        summary["micro_bep"] = float(self.ranking.pooled().break_even()[0])
+        if len(scope) < len(labels):
+            summary["model_labels"] = len(scope)
+            summary["all_labels"] = {"labels": len(labels), **self.outcomes.averages()}
+        bands = self._bands(np.pad(model.label_space.counts, (0, len(scope) - len(model.labels))))
+        return summary | self.top.summary() | {"by_frequency": bands, "labels": each}
+
+    def _bands(self, counts: Array) -> list[dict[str, Any]]:
+        """Scores by how many training documents a label had, if the model knows that."""
+        positives, bands = self.outcomes.positives, []
+        for least, most in _BANDS if counts.any() else ():
+            labels = np.flatnonzero(
+                (counts >= least) & (counts <= (np.inf if most is None else most))
+            )
+            if present := int(np.count_nonzero(positives[labels])):
+                band = {"from": least, "to": most, "labels": present}
+                support = {"support": int(positives[labels].sum())}
+                bands.append(band | support | self.outcomes.averages(labels))
+        return bands
 
 
 def judged_labels(model: Model, found: Iterable[str]) -> tuple[str, ...]:
-    """The model's labels, and then those that it lacks and so must miss.
-
-    A model that was limited to the most frequent labels is judged on those alone.
-    """
-    others = () if model.settings.corpus.top_labels else sorted(set(found) - set(model.labels))
-    return (*model.labels, *others)
+    """The model's labels, and then those that it lacks and so must miss."""
+    return (*model.labels, *sorted(set(found) - set(model.labels)))
 
 
 def evaluate(model: Model, tokens: Shards[Tokens], found: Iterable[str] = ()) -> dict[str, Any]:
@@ -72,7 +98,18 @@ def evaluate(model: Model, tokens: Shards[Tokens], found: Iterable[str] = ()) ->
     total = tokens.map(of_batch).flat_map(iter).reduce(Assessment.__add__)
     if total is None:
         raise UserError("None of the documents has known labels, so there is nothing to score.")
-    return total.summary(labels)
+    return total.summary(model, labels)
+
+
+def by_label(model: Model, summary: dict[str, Any]) -> pa.Table:
+    """A summary's labels as rows, commonest first."""
+    space = model.label_space
+    counts = dict(zip(space.names, space.counts.tolist(), strict=True))
+    rows = [
+        {"label": label, "id": space.ids.get(label), "trained_on": counts.get(label, 0), **figures}
+        for label, figures in summary["labels"].items()
+    ]
+    return pa.Table.from_pylist(rows, BY_LABEL).sort_by([("support", "descending")])
 
 
 def judge(

@@ -14,6 +14,7 @@ def from_format_1(header: dict[str, Any], arrays: Arrays) -> None:
     arrays["hidden"] = np.empty((3, 0), np.uint64)
     unknown = np.zeros((len(header["labels"]), 2), np.int64)
     arrays["counts"] = arrays.get("own.classes", unknown)[:, 0]
+    arrays["own.labels"] = np.arange(len(header["labels"]))
     used = {
         "shared": "shared.intercepts" in arrays,
         "own": "own.classes" in arrays,

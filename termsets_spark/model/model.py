@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 from termsets_spark.arrays import Array, prefixed, require, under
 from termsets_spark.engine import thread_map
 from termsets_spark.errors import UserError
-from termsets_spark.explain.score import Explanation, contributions, spell
+from termsets_spark.explain.score import Explanation, contributions, parts_of_inputs, spell
 from termsets_spark.labels.candidates import Candidates, Scores
 from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.calibration import Calibration, Inputs
@@ -20,12 +21,15 @@ from termsets_spark.learn.decision import Decision
 from termsets_spark.machine import usable_cores
 from termsets_spark.model import storage
 from termsets_spark.settings.schema import Settings
+from termsets_spark.shortlist.calibration import PairCalibration
+from termsets_spark.shortlist.shortlist import Shortlist
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.counts import count_features
 from termsets_spark.text.strings import Texts, batches
 from termsets_spark.text.tokens import Tokens, tokenise_texts
 from termsets_spark.text.vocabulary import Vocabulary
 from termsets_spark.views.known import views_for
+from termsets_spark.views.tfidf import TfidfView
 from termsets_spark.views.view import Evidence, View
 
 # Documents are scored in runs of about this many (document, candidate) pairs.
@@ -41,13 +45,27 @@ class Model:
     documents: int  # how many it was trained on
     vocabulary: Vocabulary
     views: dict[str, View]
-    calibration: Calibration | None
+    calibration: Calibration | PairCalibration | None
     decision: Decision
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The labels' names, sorted. This is the order of every score matrix's columns."""
         return self.label_space.names
+
+    @property
+    def label_ids(self) -> tuple[str, ...]:
+        """Each label's stable id, or its name if it has none."""
+        return tuple(self.label_space.ids.get(name, name) for name in self.labels)
+
+    @property
+    def shortlist(self) -> Shortlist | None:
+        return self.calibration.shortlist if isinstance(self.calibration, PairCalibration) else None
+
+    @property
+    def candidates(self) -> int:
+        """How many labels each document is scored for."""
+        return min(self.settings.shortlist or len(self.labels), len(self.labels))
 
     def predict(
         self, texts: Texts, threshold: float | None = None, top_k: int | None = None
@@ -63,9 +81,23 @@ class Model:
         return predicted
 
     def scores(self, texts: Texts) -> Array:
-        """(texts, labels) probabilities, or margins if the model is not calibrated."""
+        """(texts, labels) probabilities, or margins if the model is not calibrated.
+
+        A label that is not on a text's shortlist has 0. With thousands, `suggest` takes less room.
+        """
         parts = map(Scores.dense, self.score_texts(texts))
         return np.concatenate([np.empty((0, len(self.labels))), *parts])
+
+    def suggest(self, texts: Texts, top_k: int = 20) -> list[dict[str, float]]:
+        """Each text's best labels with their scores, best first."""
+        found: list[dict[str, float]] = []
+        for scores in self.score_texts(texts):
+            starts, labels, values = scores.ranked(self.decision.decide(scores, top_k=top_k))
+            pairs = list(
+                zip(map(self.labels.__getitem__, labels.tolist()), values.tolist(), strict=True)
+            )
+            found += (dict(pairs[start:stop]) for start, stop in pairwise(starts.tolist()))
+        return found
 
     def predict_proba(self, texts: Texts) -> Array:
         """(texts, labels) calibrated probabilities."""
@@ -80,24 +112,30 @@ class Model:
         """Explain these labels' scores; by default those given, or else the best one."""
         tokens = tokenise_texts(next(batches([text])), self.settings.text.digits)
         batch = self.encode(tokens)
-        spellings, (_, inputs) = spell(self.vocabulary, tokens.words, batch), self._inputs(batch)
-        scores = self.score(batch)
-        given = self.decision.decide(scores)
+        spellings, scores = spell(self.vocabulary, tokens.words, batch), self.score(batch)
+        given = scores.ranked(self.decision.decide(scores))[1].tolist()
         if labels is None:
-            wanted = scores.ranked(given)[1].tolist() or [int(scores.values.argmax())]
+            wanted = given or [int(scores.candidates.labels[0, scores.values.argmax()])]
         else:
-            wanted = list(
-                map(self.label_space.position, [labels] if isinstance(labels, str) else labels)
-            )
+            named = [labels] if isinstance(labels, str) else labels
+            wanted = [self.label_space.position(name) for name in named]
         explanations = []
         for label in wanted:
-            mean = (dict.fromkeys(inputs, 1 / len(inputs)),)
-            line = self.calibration.explain(inputs, label) if self.calibration else mean
-            parts = contributions(self.views, batch, spellings, label, *line)
-            probability = float(scores.values[0, label]) if self.calibration else None
-            total = sum(part.value for part in parts)
+            # A label that is not on the shortlist is explained as if it had been.
+            listed = label in scores.candidates.labels
+            candidates, inputs = self._inputs(batch, None if listed else label)
+            column, probability = int((candidates.labels[0] == label).argmax()), None
+            parts = parts_of_inputs(
+                self.views, self.shortlist, inputs, batch, spellings, (column, label)
+            )
+            if self.calibration:
+                found = contributions(parts, *self.calibration.explain(inputs, candidates, column))
+                probability = float(self.calibration.probabilities(inputs, candidates)[0, column])
+            else:
+                found = contributions(parts, dict.fromkeys(inputs, 1 / len(inputs)))
+            total = sum(part.value for part in found)
             explanations.append(
-                Explanation(self.labels[label], bool(given[0, label]), probability, total, parts)
+                Explanation(self.labels[label], label in given, probability, total, found)
             )
         return explanations
 
@@ -111,15 +149,15 @@ class Model:
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a path or URI, whole or not at all."""
-        header = {
-            "labels": self.labels,
+        header = self.label_space.save() | {
             "documents": self.documents,
             "at_least_one": self.decision.at_least_one,
             "settings": self.settings.model_dump(mode="json", exclude={"refresh", "evolve"}),
         }
         words, arrays = self.vocabulary.save()
         arrays |= {"cuts": self.decision.cuts, "counts": self.label_space.counts}
-        for name, part in (*self.views.items(), ("calibration", self.calibration)):
+        parts = {**self.views, "shortlist": self.shortlist, "calibration": self.calibration}
+        for name, part in parts.items():
             arrays |= prefixed(name, part.save()) if part else {}
         storage.write(folder, storage.Saved(header, words, arrays))
 
@@ -130,12 +168,14 @@ class Model:
         """Probabilities, or else the mean of the views' margins."""
         candidates, inputs = self._inputs(batch)
         if self.calibration:
-            return Scores(candidates, self.calibration.probabilities(inputs).astype(np.float64))
+            return Scores(
+                candidates, self.calibration.probabilities(inputs, candidates).astype(np.float64)
+            )
         return Scores(candidates, np.array(list(inputs.values()), np.float64).mean(axis=0))
 
     def score_tokens(self, tokens: Tokens) -> Iterator[tuple[Tokens, Scores]]:
         """Runs of documents with their scores; short runs if there are many candidates."""
-        step, rows = max(PAIRS_AT_ONCE // len(self.labels), 1), range(len(tokens))
+        step, rows = max(PAIRS_AT_ONCE // self.candidates, 1), range(len(tokens))
         for first in rows[::step]:
             run = tokens if step >= len(tokens) else tokens.take(rows[first : first + step])
             yield run, self.score(self.encode(run))
@@ -149,11 +189,13 @@ class Model:
 
         return (run for runs in thread_map(score, batches(texts), usable_cores()) for run in runs)
 
-    def _inputs(self, batch: Batch) -> tuple[Candidates, Inputs]:
-        candidates = Candidates.all(len(batch), len(self.labels))
-        return candidates, {
-            name: view.score(batch, candidates) for name, view in self.views.items()
-        }
+    def _inputs(self, batch: Batch, include: int | None = None) -> tuple[Candidates, Inputs]:
+        if self.shortlist:
+            candidates, inputs = self.shortlist.choose(batch, include)
+        else:
+            candidates, inputs = Candidates.all(len(batch), len(self.labels)), {}
+        scores = {name: view.score(batch, candidates) for name, view in self.views.items()}
+        return candidates, scores | inputs
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.labels):,} labels, trained on {self.documents:,} documents>"
@@ -166,17 +208,22 @@ def load(folder: str | Path) -> Model:
 
 def _restore(saved: storage.Saved) -> Model:
     header, words, arrays = saved
-    settings, names = Settings.model_validate(header["settings"]), tuple(header["labels"])
-    require(list(names) == sorted(set(map(str, names))), "labels")
-    require(arrays["cuts"].shape == arrays["counts"].shape == (len(names),), "labels")
-    labels = LabelSpace(names, arrays["counts"])
+    settings, labels = (
+        Settings.model_validate(header["settings"]),
+        LabelSpace.load(header, arrays["counts"]),
+    )
+    require(arrays["cuts"].shape == (len(labels),), "labels")
     vocabulary = Vocabulary.load(words, arrays, settings.text)
     views = {
         view.name: view.load(under(arrays, view.name), settings, vocabulary, labels)
         for view in views_for(settings)
     }
-    calibration = None
-    if settings.decision.calibrate:
+    calibration: Calibration | PairCalibration | None = None
+    if isinstance(shared := views.get("shared"), TfidfView) and settings.shortlist:
+        known = under(arrays, "shortlist"), settings, vocabulary, labels
+        shortlist = Shortlist.load(*known, shared.weighting)
+        calibration = PairCalibration.load(under(arrays, "calibration"), shortlist)
+    elif settings.decision.calibrate:
         kinds = {name: view.gives_margins for name, view in views.items()}
         calibration = Calibration.load(under(arrays, "calibration"), kinds, len(labels))
     decision = Decision(arrays["cuts"], header["at_least_one"])

@@ -19,10 +19,14 @@ LISTED = 100
 
 
 def predict_records(
-    model: Model, records: pa.Table, threshold: float | None = None, top_k: int | None = None
+    model: Model,
+    records: pa.Table,
+    threshold: float | None = None,
+    top_k: int | None = None,
+    ids: bool = False,
 ) -> pa.Table:
     """One row of `PREDICTIONS` for each record, with labels and scores best first."""
-    names, labels, listed = pa.array(model.labels, pa.string()), [], []
+    names, labels, listed = pa.array(model.label_ids if ids else model.labels, pa.string()), [], []
     for _, scores in model.score_tokens(tokenise(records, model.settings.text.digits)):
         chosen = model.decision.decide(scores, threshold, top_k)
         starts, given, _ = scores.ranked(chosen)

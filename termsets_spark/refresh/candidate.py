@@ -21,6 +21,7 @@ from termsets_spark.refresh.record import RunRecord, label_drift
 from termsets_spark.refresh.store import Store, Version
 from termsets_spark.settings.schema import Settings
 from termsets_spark.train.job import train
+from termsets_spark.train.labelling import in_vocabulary
 
 # Up to this many bytes of packs, their inventories fit easily on the driver.
 _SMALL = 128 << 20
@@ -66,6 +67,7 @@ def build(
 ) -> tuple[Version, Array]:
     """A whole version, not yet numbered, and `holdout.still_present`. Fills in the record."""
     corpus, current = update_corpus(engine, store, inputs, settings, record), store.current
+    corpus, _ = in_vocabulary(corpus, settings)
     learning = settings.model_copy(update={"corpus": corpus.reading})
     labelled, draft = corpus.documents - corpus.unlabelled, store.draft()
     shares = {label: count / labelled for label, count in corpus.labels.items()}
@@ -76,7 +78,7 @@ def build(
         holdout.save(draft, training, sample)
         present = holdout.still_present(store, corpus.shards)
     corpus.release()
-    model = train(engine, training.map(Documents.tokens), learning)
+    model = train(engine, training.map(Documents.tokens), learning, ids=corpus.label_ids)
     training.release()
     with stage("Saving the candidate"):
         model.save(draft.model)

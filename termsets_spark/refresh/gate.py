@@ -11,7 +11,7 @@ long as its successors do worse than it on its own held-out documents.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from termsets_spark.arrays import Array
+from termsets_spark.corpus.clean import change_labels, renamer
 from termsets_spark.engine import thread_map
 from termsets_spark.labels.candidates import Scores
 from termsets_spark.learn.metrics import mean_f1
@@ -76,13 +77,19 @@ def trials(
 ) -> Iterator[GateTrial]:
     """Every comparison with one accepted version for which there are documents."""
     old, new = load(rival.model), load(candidate.model)
+    # A label that has kept its id under a new name is the same label.
+    renames, space = new.label_space.renames(old.labels, old.label_space.ids), old.label_space
+    names = tuple(renames.get(name, name) for name in space.names)
+    old, earlier = replace(old, label_space=replace(space, names=names)), saved_sample(rival)
+    earlier = replace(earlier, labels=change_labels(earlier.labels, renamer(renames)))
+    same_labels = set(old.labels) == set(new.labels)
     shared = sorted(set(old.labels) & set(new.labels))
     loose = max(settings.label_tolerance, settings.tolerance)
 
     def trial(name: str, count: int, both: list[Resampled], tolerance: float) -> GateTrial:
         losses = {metric: both[0][metric] - both[1][metric] for metric in both[0].keys() & both[1]}
         brier = losses.pop(_BRIER, None)
-        if name not in (_PRESENT, _ACCEPTED) or old.labels != new.labels:
+        if name not in (_PRESENT, _ACCEPTED) or not same_labels:
             brier = None  # It would measure how closely a model fits, or a new label's share.
         worse = any(
             loss[0] > tolerance and _is_sure(loss, brier, settings.confidence, is_current)
@@ -95,7 +102,7 @@ def trials(
     def unseen(documents: Documents) -> Array:
         return ~(trained_on(rival, documents) | trained_on(candidate, documents))
 
-    present, accepted = (_with_any_of(shared, saved_sample(each)) for each in (candidate, rival))
+    present, accepted = (_with_any_of(shared, each) for each in (saved_sample(candidate), earlier))
     clean = unseen(accepted)
     scores: dict[str, list[Resampled]] = {}
     sets = {
@@ -113,10 +120,10 @@ def trials(
         # depends too much on which rare labels a sample has to compare two samples by.
         before = {"micro_f1": scores[_ACCEPTED][0]["micro_f1"]}
         yield trial("then and now", count, [before, scores[_PRESENT][1]], loose)
-    if old.labels != new.labels and len(everything := saved_sample(rival)):
+    if not same_labels and len(earlier):
         # A sound new label takes a few of the old ones' documents, and a wrong one takes many.
-        both = _both((old, new), everything, old.labels, confined=False)
-        yield trial("labels come or gone", len(everything), both, loose)
+        both = _both((old, new), earlier, old.labels, confined=False)
+        yield trial("labels come or gone", len(earlier), both, loose)
 
 
 def _is_sure(loss: Array, brier: Array | None, confidence: float, is_current: bool) -> bool:

@@ -37,7 +37,8 @@ class Inputs:
         deciding = settings.model_dump(
             mode="json", exclude={"evolve": True, "refresh": True, "corpus": {"rejects"}}
         )
-        return digest(self.keys, deciding, settings.refresh.held_out)
+        vocabulary = [self.digests[place] for place in sorted(_stamps(settings.labels.vocabulary))]
+        return digest(self.keys, deciding, settings.refresh.held_out, vocabulary)
 
     def check_unchanged(self) -> None:
         """Refuse files that have changed since the scan."""
@@ -52,8 +53,8 @@ def scan(source: str, settings: Settings, store: Store) -> Inputs:
     """Find what has changed. Only a file whose size or times differ has its content hashed."""
     corpus, saved = settings.corpus, store.folder / "inputs.json"
     how = READING_REVISION, settings.text.digits, corpus.model_dump(exclude=_AFTER_READING)
-    tree = _stamps(corpus.mesh_tree) if corpus.mesh_tree else {}
-    stamps, request = _stamps(source) | tree, digest(absolute(source), how)
+    tree, vocabulary = _stamps(corpus.mesh_tree), _stamps(settings.labels.vocabulary)
+    stamps, request = _stamps(source) | tree | vocabulary, digest(absolute(source), how)
     last = Inputs(**read_json(saved) or {"request": "", "stamps": {}, "digests": {}, "keys": {}})
     if (last.request, last.stamps) == (request, stamps):
         return last
@@ -67,7 +68,7 @@ def scan(source: str, settings: Settings, store: Store) -> Inputs:
 
     files = [f for f in list_files(source, corpus, "train") if f.place in stamps and not f.omitted]
     label_files = {file.name: file.label_file.place for file in files if file.label_file}
-    places = sorted({file.place for file in files}.union(tree, label_files.values()))
+    places = sorted({file.place for file in files}.union(tree, vocabulary, label_files.values()))
     for folder in {place.rpartition("/")[0] for place in places}:
         if Path(folder).resolve().is_relative_to(store.folder):
             raise UserError(f"{source} takes in the store's own files. Keep the two apart.")
@@ -95,7 +96,9 @@ def check_apart(source: str, store: Path) -> None:
         raise UserError(f"The store {store} is inside the corpus. Choose another place.")
 
 
-def _stamps(source: str) -> dict[str, str]:
+def _stamps(source: str | None) -> dict[str, str]:
+    if source is None:
+        return {}
     with reading(source):
         root, found = find(source)
         return {f"{root}/{name}": _stamp(f"{root}/{name}", file) for name, file in found.items()}

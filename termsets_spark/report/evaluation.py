@@ -24,7 +24,7 @@ _HEADLINES = {
 }
 _CURVES = 4
 _CONFUSIONS = 20
-_EXPLAINED = 1000
+_LISTED, _EXPLAINED = 2000, 300
 _FEATURES = 4
 _CONTRIBUTIONS = 8
 
@@ -33,8 +33,10 @@ def write_report(
     out: str | Path, model: Model, labels: Sequence[str], review: Review, corpus: str
 ) -> None:
     assessment = review.assessment
-    summary, outcomes = assessment.summary(labels), assessment.outcomes
-    commonest = best_first(outcomes.positives, len(labels)).tolist()
+    summary, outcomes = assessment.summary(model, labels), assessment.outcomes
+    scope = len(assessment.ranking.positives)
+    order = best_first(outcomes.positives[:scope], scope).tolist()
+    commonest = [at for at in order if labels[at] in summary["labels"]]
     explained = [labels[at] for at in commonest if at < len(model.labels)][:_EXPLAINED]
     write_page(
         out,
@@ -44,7 +46,9 @@ def write_report(
         summary=summary,
         headlines=[(name, percent(summary[k])) for k, name in _HEADLINES.items() if k in summary],
         plots=list(_plots(assessment, {labels[at]: at for at in commonest[:_CURVES]})),
-        labels=[_label_row(labels[at], summary["labels"][labels[at]]) for at in commonest],
+        labels=[
+            _label_row(labels[at], summary["labels"][labels[at]]) for at in commonest[:_LISTED]
+        ],
         confusions=_confusions(review, labels) if "accuracy" in summary else [],
         evidence={label: _evidence(model, label) for label in explained},
         wrong=[_explain(model, mistake) for mistake in review.wrong],

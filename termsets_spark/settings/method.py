@@ -95,6 +95,13 @@ class SharedSettings(Section):
         return {name: length for name, length in lengths.items() if length not in (0, "auto")}
 
 
+class LabelSettings(Section):
+    """What the labels are, and how many of them each document is scored for."""
+
+    vocabulary: str | None = None
+    shortlist: Literal["auto"] | Annotated[int, Field(ge=0, le=1000)] = "auto"
+
+
 class ClassifierSettings(Section):
     """What is fitted to each view."""
 

@@ -26,6 +26,9 @@ def resolve(
         if not dot:
             raise UserError(f"The setting {name!r} needs its section, as in terms.count=1000.")
         tables = _overlay(tables, {section: {key: value}})
+    labels, corpus = tables.get("labels"), tables.get("corpus", {})
+    if isinstance(labels, dict) and labels.get("vocabulary") and isinstance(corpus, dict):
+        tables = tables | {"corpus": {"fold_case": False} | corpus}  # The vocabulary's case holds.
     try:
         return Settings.model_validate(tables)
     except ValidationError as error:

@@ -9,6 +9,7 @@ from termsets_spark.settings.evolve import EvolveSettings
 from termsets_spark.settings.method import (
     ClassifierSettings,
     DecisionSettings,
+    LabelSettings,
     SharedSettings,
     TermsetSettings,
     TermSettings,
@@ -44,6 +45,7 @@ class Settings(Section):
     """Everything that a run can be told."""
 
     corpus: CorpusSettings = Field(default_factory=CorpusSettings)
+    labels: LabelSettings = Field(default_factory=LabelSettings)
     text: TextSettings = Field(default_factory=TextSettings)
     terms: TermSettings = Field(default_factory=TermSettings)
     termsets: TermsetSettings = Field(default_factory=TermsetSettings)
@@ -63,7 +65,23 @@ class Settings(Section):
                 "classifier.kind = knn needs shared.enabled and decision.calibrate to be false, "
                 "as they are in the thesis preset"
             )
+        if self.shortlist and not self.can_shortlist:
+            raise ValueError(
+                "labels.shortlist needs the shared view with plain tf-idf, classifier.kind = svm "
+                "and decision.calibrate, as they are in the default preset"
+            )
         return self
+
+    @property
+    def shortlist(self) -> int:
+        """How many labels a document is scored for; 0 if it is scored for all."""
+        return 0 if self.labels.shortlist == "auto" else self.labels.shortlist
+
+    @property
+    def can_shortlist(self) -> bool:
+        plain = self.shared.weight in ("auto", "tfidf") and self.classifier.kind == "svm"
+        plain &= self.shared.focus in ("auto", 0) and self.classifier.cost != "svmlight"
+        return plain and bool(self.shared.lengths) and self.decision.calibrate
 
     @property
     def families(self) -> tuple[str, ...]:

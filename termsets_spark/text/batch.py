@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -47,7 +47,7 @@ class Batch:
         return cls(features, np.concatenate([batch.keys for batch in batches]), labels).sorted()
 
     def __len__(self) -> int:
-        return self.features["terms"].shape[0]
+        return next(iter(self.features.values())).shape[0]
 
     @property
     def size(self) -> int:
@@ -62,14 +62,14 @@ class Batch:
     def sorted(self) -> Batch:
         return self.take(np.argsort(self.keys))
 
-    def derived(self, key: str, compute: Callable[[], T]) -> T:
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something of these documents once, however many fits ask for it."""
         if key not in self._derived:
             self._derived[key] = compute()
         return self._derived[key]
 
     @cached_property
-    def _derived(self) -> dict[str, Any]:
+    def _derived(self) -> dict[Hashable, Any]:
         return {}
 
 

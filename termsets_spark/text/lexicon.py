@@ -27,16 +27,24 @@ _DIGIT = r"\pN"
 
 
 def learn_vocabulary(
-    tokens: Shards[Tokens], settings: TextSettings, most_words: int, most_bigrams: int
+    tokens: Shards[Tokens],
+    settings: TextSettings,
+    most_words: int,
+    most_bigrams: int,
+    public: pa.Array = None,
 ) -> Vocabulary:
     """The most frequent words, and bigrams that at least two documents hold.
 
     A word that only one document holds is hidden. If it has a digit it is dropped, since a hash
-    of a number is easily guessed.
+    of a number is easily guessed. The `public` words are kept and shown in any case.
     """
     table = _most_frequent(tokens, _count_words, most_words, _keep_word)
     words, shown = flat(table["key"]), table["documents"].to_numpy() > 1
-    vocabulary = Vocabulary.of(words.filter(shown), settings, hide=words.filter(~shown))
+    readable, rare = words.filter(shown), words.filter(~shown)
+    if public is not None:
+        readable = pc.unique(pa.concat_arrays([readable, public]))
+        rare = rare.filter(pc.invert(pc.is_in(rare, public)))
+    vocabulary = Vocabulary.of(readable, settings, hide=rare)
     if not most_bigrams:
         return vocabulary
     table = _most_frequent(tokens, partial(_count_bigrams, vocabulary), most_bigrams, _is_common)

@@ -16,6 +16,8 @@ from termsets_spark.text.tokens import Tokens
 
 RARE = 5
 MOST_LABELS = 100_000
+# Fewer documents may be one example of each label.
+_FEWEST_IDS = 100
 _OVERLAP_TESTED = 1_000_000
 
 
@@ -56,6 +58,12 @@ class Summary:
         self._check_label_count()
         if not self.labels:
             raise UserError("No training document has a label.")
+        once = sum(count == 1 for count in self.labels.values())
+        if self.documents >= _FEWEST_IDS and self.labels.total() <= self.documents <= once / 0.9:
+            raise UserError(
+                f"{once:,} of the {self.documents:,} documents have a label that no other has, "
+                f"such as {min(self.labels)!r}. Is that a column of ids? Set corpus.label_column."
+            )
         if self.empty == self.documents:
             raise UserError("No training document holds a word. Is the right column the text?")
         if min(self.labels.values()) == self.documents:

@@ -41,16 +41,27 @@ _SVM = ClassifierSettings(cost=0.5)
 # gain this much to be chosen; below, proportionally less.
 _COSTLY_TOKENS, _WORTH_THE_TIME = 2_000_000, 0.0075
 _TOTAL_COST = 800
+# From this many labels on, a shortlist is both faster and as accurate. It has one label in 25.
+_MANY_LABELS, _SHORTEST_LIST, _LONGEST_LIST = 300, 40, 80
+_TFIDF = {"shared.weight": "tfidf", "shared.focus": 0.0}
 _BOOLEAN = {"shared.weight": "1", "shared.focus": 0.0}
 
 Changes = dict[str, Any]
 
 
-def choose_settings(tokens: Shards[Tokens], summary: Summary, settings: Settings) -> Settings:
+def choose_settings(
+    tokens: Shards[Tokens], summary: Summary, labels: int, settings: Settings
+) -> Settings:
     """The settings with every `auto` decided."""
     if settings.classifier.cost == "auto":  # a few documents must each pull harder
         cost = min(max(_TOTAL_COST / summary.documents, 0.5), 2.0)
         settings = resolve(settings, {"classifier.cost": cost})
+    if settings.labels.shortlist == "auto":
+        many = settings.can_shortlist and labels >= _MANY_LABELS
+        length = min(max(labels // 25, _SHORTEST_LIST), _LONGEST_LIST)
+        settings = resolve(settings, {"labels.shortlist": length if many else 0})
+    if settings.shortlist:  # a sample holds too little of too many labels to judge by
+        return resolve(settings, _analyses(settings)[0] | _TFIDF)
     analyses, weightings = _analyses(settings), _weightings(settings, summary)
     boolean = settings.shared.weight == "auto" and bool(settings.shared.lengths)
     if len(analyses) * len(weightings) == 1 and not boolean:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
@@ -12,25 +12,31 @@ from termsets_spark.arrays import Array
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.errors import UserError
 from termsets_spark.labels.candidates import Candidates, Scores
-from termsets_spark.labels.space import LabelSpace
+from termsets_spark.learn.calibration import Calibration
 from termsets_spark.learn.data import TrainingData, encoded
 from termsets_spark.learn.decision import Decision, learn_decision
-from termsets_spark.learn.stacking import Validation, fit_calibration
 from termsets_spark.model.model import Model
 from termsets_spark.progress import log, stage
 from termsets_spark.settings.schema import Settings
+from termsets_spark.shortlist.calibration import PairCalibration
 from termsets_spark.text.summary import Summary, overlap, summarise
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.train.auto import choose_settings
+from termsets_spark.train.labelling import label_space
+from termsets_spark.train.many import fit_with_shortlist
 from termsets_spark.views.known import views_for
 from termsets_spark.views.view import View
 
 
 def train(
-    engine: Engine, tokens: Shards[Tokens], settings: Settings, test: Shards[Tokens] | None = None
+    engine: Engine,
+    tokens: Shards[Tokens],
+    settings: Settings,
+    test: Shards[Tokens] | None = None,
+    ids: Mapping[str, str] | None = None,
 ) -> Model:
-    """Train on cached tokens. Test documents are only checked for overlap with them."""
-    with prepared(engine, tokens, settings, describe(tokens, test)) as data:
+    """Train on cached tokens, whose labels may have `ids`. A test set is checked for overlap."""
+    with prepared(engine, tokens, settings, describe(tokens, test), ids) as data:
         return fit(data)
 
 
@@ -47,11 +53,15 @@ def describe(tokens: Shards[Tokens], test: Shards[Tokens] | None = None) -> Summ
 
 @contextmanager
 def prepared(
-    engine: Engine, tokens: Shards[Tokens], settings: Settings, summary: Summary | None = None
+    engine: Engine,
+    tokens: Shards[Tokens],
+    settings: Settings,
+    summary: Summary | None = None,
+    ids: Mapping[str, str] | None = None,
 ) -> Iterator[TrainingData]:
-    """Decide the `auto` settings, learn the vocabulary and count the documents' features."""
-    summary = summary or describe(tokens)
-    settings, labels = choose_settings(tokens, summary, settings), LabelSpace.of(summary.labels)
+    """Decide the labels and the `auto` settings, learn the vocabulary and count the features."""
+    tokens, summary, labels = label_space(tokens, summary or describe(tokens), settings, ids or {})
+    settings = choose_settings(tokens, summary, len(labels), settings)
     with ExitStack() as stack:
         with stage("Learning the vocabulary"):
             data = stack.enter_context(encoded(engine, tokens, summary, labels, settings))
@@ -65,19 +75,44 @@ def prepared(
 def fit(data: TrainingData, **fitted: tuple[View, Array]) -> Model:
     """Fit each view that is not given by name, and calibrate them on their out-of-fold scores."""
     settings, summary, labels = data.settings, data.summary, data.labels
-    fitted = {view.name: fitted.get(view.name) or view.fit(data) for view in views_for(settings)}
-    views = {name: view for name, (view, _) in fitted.items()}
-    calibration, decision = None, Decision(np.zeros(len(labels)))
-    if settings.decision.calibrate:
-        with stage("Calibrating"):
-            inputs = {name: scores for name, (_, scores) in fitted.items()}
-            margins = [name for name, view in views.items() if view.gives_margins]
-            (truth, learnable), priors = _truth(data), labels.counts / summary.documents
-            validation = Validation(inputs, margins, truth.toarray(), learnable)
-            calibration = fit_calibration(validation, priors, summary.exclusive)
-            scores = Scores(Candidates.all(*truth.shape), calibration.probabilities(inputs))
-            decision = learn_decision(scores, truth, priors, summary.label_sizes, settings.decision)
+    calibration: Calibration | PairCalibration | None = None
+    if settings.shortlist:
+        settings, views, calibration, (scores, truth) = fit_with_shortlist(data)
+    else:
+        fitted = {v.name: fitted.get(v.name) or v.fit(data, None) for v in views_for(settings)}
+        views = {name: view for name, (view, _) in fitted.items()}
+        if settings.decision.calibrate:
+            calibration, scores, truth = _calibrate(data, fitted)
+    decision = Decision(np.zeros(len(labels)))
+    if calibration:
+        decision = learn_decision(
+            scores, truth, data.priors, summary.label_sizes, settings.decision
+        )
     return Model(settings, labels, summary.documents, data.vocabulary, views, calibration, decision)
+
+
+def _calibrate(
+    data: TrainingData, fitted: dict[str, tuple[View, Array]]
+) -> tuple[Calibration, Scores, sparse.csr_array]:
+    """Also gives the validation documents' probabilities and their true labels."""
+    from termsets_spark.learn.stacking import (  # slow to import
+        Validation,
+        by_name_alone,
+        fit_calibration,
+    )
+
+    with stage("Calibrating"):
+        inputs = {name: scores for name, (_, scores) in fitted.items()}
+        margins = [name for name, (view, _) in fitted.items() if view.gives_margins]
+        truth, learnable = _truth(data)
+        validation = Validation(inputs, margins, truth.toarray(), learnable)
+        calibration = fit_calibration(validation, data.priors, data.summary.exclusive)
+        if "names" in inputs:
+            calibration = by_name_alone(
+                calibration, validation, data.labels.counts == 0, data.priors
+            )
+        candidates = Candidates.all(*truth.shape)
+        return calibration, Scores(candidates, calibration.probabilities(inputs, candidates)), truth
 
 
 def _truth(data: TrainingData) -> tuple[sparse.csr_array, Array]:

@@ -6,19 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from termsets_spark.arrays import Array, Arrays, with_values
+from termsets_spark.arrays import Array, Arrays
 from termsets_spark.labels.candidates import Candidates
+from termsets_spark.labels.names import Names, name_tokens
 from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.data import TrainingData
-from termsets_spark.learn.products import Multiplier
 from termsets_spark.settings.schema import Settings
+from termsets_spark.shortlist.training import Shortlisted
 from termsets_spark.text.batch import Batch
-from termsets_spark.text.counts import count_features
-from termsets_spark.text.tokens import tokenise_texts
 from termsets_spark.text.vocabulary import Vocabulary
-from termsets_spark.views.view import Contribution, Evidence, Spellings, View
+from termsets_spark.views.view import NAME, Contribution, Spellings, View
 
 
 @dataclass(frozen=True)
@@ -28,41 +26,29 @@ class NameView(View):
     name = "names"
     gives_margins = False
 
-    shares: Multiplier  # (terms, labels)
+    names: Names
 
     @classmethod
     def wanted(cls, settings: Settings) -> bool:
-        return settings.decision.calibrate and settings.decision.label_names
+        """A shortlist looks for the names itself."""
+        decision = settings.decision
+        return decision.calibrate and decision.label_names and not settings.shortlist
 
     @classmethod
-    def fit(cls, data: TrainingData) -> tuple[NameView, Array]:
+    def fit(cls, data: TrainingData, shortlisted: Shortlisted | None) -> tuple[NameView, Array]:
         view = cls.load({}, data.settings, data.vocabulary, data.labels)
-        return view, np.concatenate([view._scores(batch) for batch in data.validation()])
+        scores = [view.score(b, Candidates.all(*b.labels.shape)) for b in data.validation()]
+        return view, np.concatenate(scores)
 
     def score(self, batch: Batch, candidates: Candidates) -> Array:
-        return self._scores(batch)
+        return self.names.shares(batch.features["terms"], candidates) ** 2
 
     def explain(self, text: Batch, spellings: Spellings, label: int) -> Iterator[Contribution]:
-        yield Contribution("name", "words of the label's own name", self._scores(text)[0, label])
-
-    def evidence(self, label: int, top: int) -> list[Evidence]:
-        return []
-
-    def save(self) -> Arrays:
-        return {}
+        scores = self.score(text, Candidates.all(1, len(self.names.starts) - 1))
+        yield Contribution(*NAME, scores[0, label])
 
     @classmethod
     def load(
         cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
     ) -> NameView:
-        tokens = tokenise_texts(pa.array(labels.names, pa.string()), settings.text.digits)
-        names = count_features(tokens, vocabulary, ["terms"])["terms"]
-        lengths = np.diff(names.indptr)
-        shares = (1 / np.repeat(lengths, lengths)).astype(np.float32)
-        return cls(Multiplier(with_values(names, shares).T.tocsr()))
-
-    def _scores(self, batch: Batch) -> Array:
-        terms = batch.features["terms"]
-        scores = np.zeros((len(batch), self.shares.weights.shape[1]), np.float32)
-        self.shares.add(with_values(terms, np.ones(terms.nnz, np.float32)), scores)
-        return scores**2
+        return cls(Names.of(name_tokens(labels, settings.text.digits), vocabulary, "terms"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -31,9 +31,11 @@ from termsets_spark.learn.products import Multiplier
 from termsets_spark.learn.weights import Weighting, fit_weightings
 from termsets_spark.progress import stage
 from termsets_spark.settings.schema import Settings
+from termsets_spark.shortlist.svms import fit_shortlisted
+from termsets_spark.shortlist.training import Shortlisted
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.vocabulary import Vocabulary
-from termsets_spark.views.view import BASELINE, Contribution, Evidence, Spellings, View
+from termsets_spark.views.view import BASELINE, Contribution, Evidence, Spellings, View, by_word
 
 # Weights below this move a margin by less than the solver's tolerance does.
 _NEGLIGIBLE = 0.01
@@ -55,26 +57,40 @@ class TfidfView(View):
         return bool(settings.shared.lengths)
 
     @classmethod
-    def fit(cls, data: TrainingData) -> tuple[TfidfView, Array]:
-        weightings, families = fit_weightings(data), data.settings.shared.lengths
-        starts = starts_of(np.array([data.vocabulary.width(family) for family in families]))
-        weights, margins = _fit_every_label(data, weightings, int(starts[-1]))
-        by_family = {name: weights[starts[at] : starts[at + 1]] for at, name in enumerate(families)}
-        intercepts = weights[[-1]].toarray()[0]
-        return cls(data.vocabulary, weightings[EVERYTHING], by_family, intercepts), margins
+    def fit(cls, data: TrainingData, shortlisted: Shortlisted | None) -> tuple[TfidfView, Array]:
+        if not shortlisted:
+            weightings = fit_weightings(data)
+            weights, margins = _fit_every_label(data, weightings)
+            return cls._of(data.vocabulary, weightings[EVERYTHING], weights), margins
+        with stage("Fitting each label to its hard negatives"):
+            of = partial(cls._of, data.vocabulary, shortlisted.final.weighting)
+            held_out, final = map(of, fit_shortlisted(data, shortlisted))
+            return final, held_out.score(shortlisted.validation, shortlisted.candidates)
+
+    @classmethod
+    def _of(
+        cls, vocabulary: Vocabulary, weighting: Weighting, weights: sparse.csr_array
+    ) -> TfidfView:
+        """From (features + 1, labels) weights."""
+        by_family, first = {}, 0
+        for family in weighting.settings.lengths:
+            by_family[family] = weights[first : (first := first + vocabulary.width(family))]
+        return cls(vocabulary, weighting, by_family, weights[first:].toarray()[0])
 
     def score(self, batch: Batch, candidates: Candidates) -> Array:
-        scores = np.tile(self.intercepts, (len(batch), 1))
-        for family, part in self.weighting.families(batch).items():
-            self._multipliers[family].add(part, scores)
+        scores = np.empty(candidates.labels.shape, np.float32)
+        scores[:] = candidates.of_labels(self.intercepts)
+        families = (
+            self.weighting.families if candidates.complete else self.weighting.shared_families
+        )
+        for family, part in families(batch).items():
+            self._multipliers[family].add_at(part, candidates, scores)
         return scores
 
     def explain(self, text: Batch, spellings: Spellings, label: int) -> Iterator[Contribution]:
         for family, vector in self.weighting.families(text).items():
-            weights = self.weights[family][vector.indices][:, [label]].toarray()[:, 0]
-            kind = "phrase" if family == "bigrams" else "term"
-            for column, value in zip(vector.indices.tolist(), vector.data * weights, strict=True):
-                yield Contribution(kind, spellings[family][column], value)
+            weights = self.weights[family][vector.indices]
+            yield from by_word(family, vector, weights, spellings, label)
         yield Contribution(*BASELINE, self.intercepts[label])
 
     def evidence(self, label: int, top: int) -> Iterator[Evidence]:
@@ -116,11 +132,12 @@ class TfidfView(View):
 
 
 def _fit_every_label(
-    data: TrainingData, weightings: dict[int, Weighting], width: int
+    data: TrainingData, weightings: dict[int, Weighting]
 ) -> tuple[sparse.csr_array, Array]:
     """(features + 1, labels) weights and out-of-fold margins. Runs of labels share each pass."""
     labels, budget, chunks = len(data.labels), data.budget, data.chunks()
     classifier, most = data.settings.classifier, budget.weights(labels)
+    width = sum(map(data.vocabulary.width, data.settings.shared.lengths))
     lanes = budget.lanes(width, data.summary.documents)
     if len(weightings) == 1:  # give every thread some labels
         lanes = min(lanes, math.ceil(labels / budget.threads))

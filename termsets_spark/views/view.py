@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self
+
+from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array, Arrays
 from termsets_spark.labels.candidates import Candidates
 from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.data import TrainingData
 from termsets_spark.settings.schema import Settings
+from termsets_spark.shortlist.training import Shortlisted
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.vocabulary import Vocabulary
 
 BASELINE = "baseline", "any document"
+NAME = "name", "words of the label's own name"
 # Per family, each column's word in the text being explained.
 Spellings = dict[str, dict[int, str]]
 
@@ -51,8 +55,11 @@ class View(Protocol):
         """Whether these settings use the view."""
 
     @classmethod
-    def fit(cls, data: TrainingData) -> tuple[Self, Array]:
-        """The view, and its scores for `data.validation()` from fits that never saw those."""
+    def fit(cls, data: TrainingData, shortlisted: Shortlisted | None) -> tuple[Self, Array]:
+        """The view, and its scores for `data.validation()` from fits that never saw those.
+
+        The scores are for all labels, or else line up with `shortlisted.candidates`.
+        """
 
     def score(self, batch: Batch, candidates: Candidates) -> Array:
         """(documents, candidates) scores."""
@@ -62,12 +69,25 @@ class View(Protocol):
 
     def evidence(self, label: int, top: int) -> Iterable[Evidence]:
         """The label's strongest features of each kind."""
+        return ()
 
     def save(self) -> Arrays:
         """All that `load` needs beyond its other arguments."""
+        return {}
 
     @classmethod
     def load(
         cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
     ) -> Self:
         """Raises ValueError or LookupError if the arrays do not fit together."""
+
+
+def by_word(
+    family: str, vector: csr_array, weights: csr_array, spellings: Spellings, label: int
+) -> Iterator[Contribution]:
+    """The terms of one document's product with a label, given its features' rows of weights."""
+    values = vector.data * weights[:, [label]].toarray()[:, 0]
+    for column, value in zip(vector.indices.tolist(), values, strict=True):
+        yield Contribution(
+            "phrase" if family == "bigrams" else "term", spellings[family][column], value
+        )

@@ -108,7 +108,9 @@ def known_odds():
 def test_calibration_recovers_known_probabilities(known_odds):
     margins, probabilities, truth = known_odds
     validation = Validation({"shared": margins}, ["shared"], truth, np.ones_like(truth))
-    found = fit_calibration(validation, truth.mean(axis=0), False).probabilities(validation.scores)
+    found = fit_calibration(validation, truth.mean(axis=0), False).probabilities(
+        validation.scores, None
+    )
     assert np.abs(found - probabilities).mean() < 0.012
 
 

@@ -1,12 +1,10 @@
 import gc
 import random
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from samples import documents, texts, token_shards, trained, training_data
+from samples import assert_same, documents, texts, token_shards, trained, training_data
 from sklearn.metrics import roc_auc_score
 
 from termsets_spark.engine import LocalEngine
@@ -24,14 +22,6 @@ NEW = documents(150, seed=1)
 def accuracy(model, records=NEW):
     predicted = model.predict(texts(records))
     return np.mean([sorted(own) == r["labels"] for own, r in zip(predicted, records, strict=True)])
-
-
-def assert_same(model, other):
-    """A model's data files are named after their checksums."""
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(Path(folder, "a")), other.save(Path(folder, "b"))
-        one, another = (sorted(file.name for file in Path(folder, n).iterdir()) for n in "ab")
-    assert one == another
 
 
 def records(*rows):
@@ -83,7 +73,7 @@ def test_nothing_leaks_into_validation_when_labels_are_shuffled(overrides):
     prepared = training_data(token_shards(corpus + corpus[:200], settings), settings)
     truth = np.concatenate([batch.labels.toarray()[:, 0] for batch in prepared.validation()])
     for view in (TfidfView, TermsetView):
-        assert abs(roc_auc_score(truth, view.fit(prepared)[1][:, 0]) - 0.5) < 0.08
+        assert abs(roc_auc_score(truth, view.fit(prepared, None)[1][:, 0]) - 0.5) < 0.08
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from termsets_spark.learn.folds import EVERYTHING, Task
 from termsets_spark.learn.knn import knn_margins
 from termsets_spark.progress import stage
 from termsets_spark.settings.schema import Settings
+from termsets_spark.shortlist.training import Shortlisted
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.vocabulary import Vocabulary
 from termsets_spark.views.termsets.features import Frequencies, LabelFeatures
@@ -27,6 +28,9 @@ from termsets_spark.views.termsets.selection import Selection, load_selections, 
 from termsets_spark.views.view import BASELINE, Contribution, Evidence, Spellings, View
 
 Mined = Iterable[dict[Task, LabelFeatures]]
+NO_TERMSETS = -1
+# With a shortlist: the most labels to try termsets for, and the validation documents each needs.
+_MOST_TRIED, _FEWEST_POSITIVES = 12, 200
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class TermsetView(View):
     name = "own"
 
     vocabulary: Vocabulary
+    labels: Array  # those that have termsets: all, or a few common ones if there is a shortlist
     features: list[LabelFeatures]
     weights: list[Array]  # one for each column of a label's features, and then the intercept
 
@@ -44,16 +49,19 @@ class TermsetView(View):
         return bool(settings.terms.count) and settings.classifier.kind != "knn"
 
     @classmethod
-    def fit(cls, data: TrainingData, mined: Mined | None = None) -> tuple[TermsetView, Array]:
+    def fit(
+        cls, data: TrainingData, shortlisted: Shortlisted | None, mined: Mined | None = None
+    ) -> tuple[TermsetView, Array]:
         """`mined` spares the mining, where an earlier fit has done it."""
         chunks, settings = data.chunks(), data.settings
+        labels = common_labels(data) if shortlisted else np.arange(len(data.labels))
         features, weights, margins = [], [], dict[int, list[Array]]()
-        for run in mine(data) if mined is None else mined:
+        for run in mined or mine(data.of_labels(labels)):
             usage = next(iter(run.values())).usage
 
             def fit(job: tuple[Task, Selection], usage: Array = usage) -> tuple[Array, Array]:
-                (label, left_out), selection = job
-                vectorise = LabelFeatures(selection, settings, usage).vectors
+                (at, left_out), selection = job
+                vectorise, label = LabelFeatures(selection, settings, usage).vectors, labels[at]
                 return chunks.fit(vectorise, range(label, label + 1), left_out, settings.classifier)
 
             with stage("Fitting each label's view"):
@@ -63,12 +71,22 @@ class TermsetView(View):
                         features.append(run[task])
                         weights.append(fitted[:, 0])
                     margins.setdefault(task.left_out, []).append(scores)
-        return cls(data.vocabulary, features, weights), np.block(list(margins.values()))
+        view, scores = (
+            cls(data.vocabulary, labels, features, weights),
+            np.block([*margins.values()]),
+        )
+        return view, view._lined_up(scores, shortlisted.candidates) if shortlisted else scores
+
+    def only(self, kept: Array) -> TermsetView:
+        """With termsets for these of its labels alone, which are given as positions."""
+        features, weights = [self.features[at] for at in kept], [self.weights[at] for at in kept]
+        return TermsetView(self.vocabulary, self.labels[kept], features, weights)
 
     def score(self, batch: Batch, candidates: Candidates) -> Array:
-        if self._index:
-            return self._index.scores(Frequencies.of(batch, self.features[0].settings))
-        return self.by_definition(batch)
+        if not self._index:
+            return self._lined_up(self.by_definition(batch), candidates)
+        margins = self._index.scores(Frequencies.of(batch, self.features[0].settings))
+        return self._lined_up(margins, candidates)
 
     def by_definition(self, batch: Batch) -> Array:
         """Build each label's vectors, and multiply."""
@@ -76,7 +94,9 @@ class TermsetView(View):
         return np.column_stack([label.vectors(batch) @ w[:-1] + w[-1] for label, w in pairs])
 
     def explain(self, text: Batch, spellings: Spellings, label: int) -> Iterator[Contribution]:
-        features, weights = self.features[label], self.weights[label]
+        if label not in self.labels:
+            return
+        features, weights = self._of(label)
         vector, cells = features.occurrences(Frequencies.of(text, features.settings))
         terms = features.selection.terms_of("terms")[:, 0]
         for cell, value in zip(cells, vector.data * weights[vector.indices], strict=True):
@@ -85,21 +105,41 @@ class TermsetView(View):
         yield Contribution(*BASELINE, weights[-1])
 
     def evidence(self, label: int, top: int) -> Iterator[Evidence]:
-        features = self.features[label]
-        weights = np.repeat(self.weights[label][:-1], np.diff(features.first_cells))
-        return _evidence(features, weights, self.vocabulary, top)
+        if label in self.labels:
+            features, weights = self._of(label)
+            by_cell = np.repeat(weights[:-1], np.diff(features.first_cells))
+            yield from _evidence(features, by_cell, self.vocabulary, top)
 
     def save(self) -> Arrays:
-        return _save(self.features) | {"weights": np.concatenate(self.weights)}
+        return _save(self.features) | {
+            "labels": self.labels,
+            "weights": np.concatenate(self.weights),
+        }
 
     @classmethod
     def load(
         cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
     ) -> TermsetView:
-        features = _load(arrays, settings, vocabulary, len(labels))
+        kept = arrays["labels"]
+        require(np.array_equal(kept, np.intersect1d(kept, np.arange(len(labels)))), "labels")
+        require(bool(settings.shortlist) or len(kept) == len(labels), "labels")
+        features = _load(arrays, settings, vocabulary, len(kept))
         ends = np.cumsum([label.width + 1 for label in features])
         require(arrays["weights"].shape == (ends[-1],), "weights")
-        return cls(vocabulary, features, np.split(arrays["weights"], ends[:-1]))
+        return cls(vocabulary, kept, features, np.split(arrays["weights"], ends[:-1]))
+
+    def _of(self, label: int) -> tuple[LabelFeatures, Array]:
+        at = int(np.searchsorted(self.labels, label))
+        return self.features[at], self.weights[at]
+
+    def _lined_up(self, margins: Array, candidates: Candidates) -> Array:
+        """From a column for each of `labels`. Any other label gets the margin `NO_TERMSETS`."""
+        if candidates.complete:
+            return margins
+        columns = np.full(candidates.total, len(self.labels))
+        columns[self.labels] = np.arange(len(self.labels))
+        padded = np.pad(margins, ((0, 0), (0, 1)), constant_values=NO_TERMSETS)
+        return np.take_along_axis(padded, columns[candidates.labels], axis=1)
 
     @cached_property
     def _index(self) -> ScoringIndex | None:
@@ -123,10 +163,12 @@ class NeighbourView(View):
         return bool(settings.terms.count) and settings.classifier.kind == "knn"
 
     @classmethod
-    def fit(cls, data: TrainingData, mined: Mined | None = None) -> tuple[NeighbourView, Array]:
+    def fit(
+        cls, data: TrainingData, shortlisted: Shortlisted | None, mined: Mined | None = None
+    ) -> tuple[NeighbourView, Array]:
         if not data.budget.holds(data.size):
             raise UserError("kNN keeps every training document, and they exceed train.memory.")
-        features = [f for run in (mine(data) if mined is None else mined) for f in run.values()]
+        features = [f for run in mined or mine(data) for f in run.values()]
         whole = Batch.stack(list(data.chunks()))
         view = cls(data.vocabulary, features, Frequencies.of(whole, data.settings), whole.labels)
         return view, np.empty((0, len(features)))
@@ -159,6 +201,12 @@ class NeighbourView(View):
         features, truth = self.features[label], self.truth[:, [label]].toarray()[:, 0]
         known, k = features.occurrences(self.documents)[0], features.settings.classifier.neighbours
         return knn_margins(known, truth, features.vectors(batch), k).astype(np.float32)
+
+
+def common_labels(data: TrainingData) -> Array:
+    """The labels that are common enough for validation to say whether termsets help them."""
+    spare = data.labels.counts / data.folds.groups - _FEWEST_POSITIVES
+    return np.sort(leaders(spare, _MOST_TRIED))
 
 
 def _evidence(

@@ -1,0 +1,139 @@
+"""Find the labels' names and synonyms in documents."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from termsets_spark.arrays import Array, sparse_rows, starts_of, with_values
+from termsets_spark.kernels import kernel
+from termsets_spark.labels.candidates import Candidates
+from termsets_spark.labels.space import LabelSpace
+from termsets_spark.text.counts import count_features
+from termsets_spark.text.tokens import Tokens, tokenise_texts
+from termsets_spark.text.vocabulary import Vocabulary
+
+
+def name_tokens(labels: LabelSpace, digits: bool) -> tuple[Tokens, Array]:
+    """Every name and synonym as a document, and where each label's run of them starts."""
+    runs = [(name, *labels.synonyms.get(name, ())) for name in labels.names]
+    names = pa.array([name for run in runs for name in run], pa.string())
+    return tokenise_texts(names, digits), starts_of(np.array(list(map(len, runs))))
+
+
+@dataclass(frozen=True)
+class Names:
+    """The names in one family of features."""
+
+    starts: Array  # (labels + 1,) each label's run of names
+    parts: csr_array  # (names, features) each feature's share of the name
+
+    @classmethod
+    def of(
+        cls,
+        names: tuple[Tokens, Array],
+        vocabulary: Vocabulary,
+        family: str,
+        idf: Array | None = None,
+    ) -> Names:
+        """With `idf`, a name's rarer features have the larger shares."""
+        counts = count_features(names[0], vocabulary, [family])[family]
+        parts = with_values(counts, np.ones(counts.nnz) if idf is None else idf[counts.indices])
+        totals = np.repeat(parts.sum(axis=1), np.diff(parts.indptr))
+        return cls(names[1], with_values(counts, (parts.data / totals).astype(np.float32)))
+
+    def shares(self, documents: csr_array, candidates: Candidates) -> Array:
+        """For each candidate, the largest share of one of its names that the document holds."""
+        shares, held = np.empty(candidates.labels.shape, np.float32), self._blank()
+        _shares(
+            documents.indptr, documents.indices, np.array(candidates.labels, np.int32, order="C"),
+            self.starts, self.parts.indptr, self.parts.indices, self.parts.data, held, shares,
+        )  # fmt: skip
+        return shares
+
+    def index(self) -> csr_array:
+        """(features, names) each name's label, under its rarest feature alone."""
+        lengths = np.diff(self.parts.indptr)
+        name_of = np.repeat(np.arange(len(lengths)), lengths)
+        rarest = np.lexsort((-self.parts.data, name_of))[self.parts.indptr[:-1][lengths > 0]]
+        labels = np.searchsorted(self.starts, name_of[rarest], "right") - 1
+        places = self.parts.indices[rarest], name_of[rarest].astype(np.int32)
+        return csr_array((labels, places), shape=self.parts.shape[::-1])
+
+    def found(self, documents: csr_array, index: csr_array) -> csr_array:
+        """(documents, labels) ones, where a document holds the whole of one of a label's names."""
+        starts, labels = np.zeros(documents.shape[0] + 1, np.int32), len(self.starts) - 1
+        room = np.diff(index.indptr)[documents.indices].sum()
+        found, last = np.empty(room, np.int32), np.full(labels, -1, np.int32)
+        _find(
+            documents.indptr, documents.indices, index.indptr, index.indices, index.data,
+            self.parts.indptr, self.parts.indices, self._blank(), last, starts, found,
+        )  # fmt: skip
+        return sparse_rows(
+            starts, found[: starts[-1]].copy(), np.ones(starts[-1], np.int32), labels
+        )
+
+    def _blank(self) -> Array:
+        return np.zeros(self.parts.shape[1], np.uint8)
+
+
+@kernel
+def _shares(
+    rows: Array,
+    features: Array,
+    candidates: Array,
+    runs: Array,
+    starts: Array,
+    parts: Array,
+    weights: Array,
+    held: Array,
+    shares: Array,
+) -> None:
+    for row in range(len(candidates)):
+        for entry in range(rows[row], rows[row + 1]):
+            held[np.uint32(features[entry])] = 1
+        for at in range(candidates.shape[1]):
+            label, best = np.uint64(candidates[row, at]), np.float32(0)
+            for name in range(np.uint64(runs[label]), np.uint64(runs[label + np.uint64(1)])):
+                share = np.float32(0)
+                for part in range(np.uint64(starts[name]), np.uint64(starts[name + np.uint64(1)])):
+                    share += weights[part] * np.float32(held[np.uint32(parts[part])])
+                best = max(best, share)
+            shares[row, at] = best
+        for entry in range(rows[row], rows[row + 1]):
+            held[np.uint32(features[entry])] = 0
+
+
+@kernel
+def _find(
+    rows: Array,
+    features: Array,
+    listed: Array,
+    names: Array,
+    labels: Array,
+    starts: Array,
+    parts: Array,
+    held: Array,
+    last: Array,
+    ends: Array,
+    found: Array,
+) -> None:
+    used = 0
+    for row in range(len(rows) - 1):
+        entries = range(rows[row], rows[row + 1])
+        for entry in entries:
+            held[features[entry]] = 1
+        for entry in entries:
+            for at in range(listed[features[entry]], listed[features[entry] + 1]):
+                whole = last[labels[at]] != row
+                for part in range(starts[names[at]], starts[names[at] + 1]):
+                    whole &= held[parts[part]] == 1
+                if whole:
+                    found[used], last[labels[at]] = labels[at], row
+                    used += 1
+        for entry in entries:
+            held[features[entry]] = 0
+        ends[row + 1] = used

@@ -1,0 +1,1 @@
+"""Thousands of labels: a shortlist for each document, and models that learn only from those."""

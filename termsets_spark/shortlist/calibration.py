@@ -1,0 +1,166 @@
+"""Probabilities for shortlisted pairs, from two small networks that all labels share.
+
+The first reads the views' scores and the shortlist's hints. The second also reads how well a
+label goes with those that the first finds likely.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from termsets_spark.arrays import Array, Arrays, require, with_values
+from termsets_spark.kernels import kernel
+from termsets_spark.labels.candidates import Candidates
+from termsets_spark.learn.calibration import Inputs, sigmoid
+from termsets_spark.learn.products import Multiplier
+from termsets_spark.shortlist import network
+from termsets_spark.shortlist.shortlist import NAME_HINTS, Shortlist
+
+# Rows of the networks' inputs. The second reads the first's and three more.
+_FIRST = (
+    "shared", "association", "own", "peak", *NAME_HINTS, "rank", "best", "share", "top",
+    "words", "count", "listed", "reliability",
+)  # fmt: skip
+_ROWS = {name: row for row, name in enumerate((*_FIRST, "logit", "company", "likely"))}
+# Where little is known, the first network stays near these weights and offset.
+_USUAL = {"shared": 3.0, "association": 0.5, "name": 1.0}
+# Labels less likely than this say nothing of the others.
+_LIKELY = 0.05
+# A network learns from every positive, the best so many candidates, and this share of the rest.
+_HARD, _EASY_SHARE = 12, 0.125
+# Documents whose inputs fit in the processor's cache.
+_PAIRS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True)
+class PairCalibration:
+    """With `exclusive`, a document's probabilities add up to 1 at most."""
+
+    shortlist: Shortlist
+    first: Array
+    second: Array
+    exclusive: bool
+
+    @classmethod
+    def fit(
+        cls,
+        shortlist: Shortlist,
+        inputs: Inputs,
+        candidates: Candidates,
+        hits: Array,
+        learnable: Array,
+        exclusive: bool,
+    ) -> PairCalibration:
+        """From out-of-fold inputs. `hits` says which candidates are right."""
+        blank = cls(shortlist, np.empty(0), np.empty(0), exclusive)
+        rows = blank._first_rows(inputs, candidates)
+        shares = np.where(hits | (rows[_ROWS["rank"]] < np.log(_HARD)), 1, _EASY_SHARE)
+        drawn = learnable & (np.random.default_rng(0).random(hits.shape) < shares)
+        known = hits[drawn], (1 / shares[drawn]).astype(np.float32)
+        with threadpool_limits(1, "blas"):  # sums must not depend on the number of cores
+            start = np.array([*(_USUAL.get(name, 0) for name in _FIRST), 0])
+            first = network.fit_network(rows[: len(_FIRST), drawn].T, *known, start)
+            blank._add_company(rows, first, candidates)
+            start = np.arange(len(_ROWS) + 1) == _ROWS["logit"]
+            second = network.fit_network(rows[:, drawn].T, *known, start * 1.0)
+        return cls(shortlist, first, second, exclusive)
+
+    def probabilities(self, inputs: Inputs, candidates: Candidates) -> Array:
+        found, step = (
+            np.empty(candidates.labels.shape, np.float32),
+            _PAIRS_AT_ONCE // self.shortlist.length,
+        )
+        for first in range(0, len(found), step):
+            run = slice(first, first + step)
+            some = Candidates(candidates.labels[run], candidates.total)
+            rows = self._first_rows({name: values[run] for name, values in inputs.items()}, some)
+            self._add_company(rows, self.first, some)
+            found[run] = sigmoid(network.logits(self.second, rows).clip(-15, 15))
+        return found / np.maximum(found.sum(axis=1, keepdims=True), 1) if self.exclusive else found
+
+    def explain(
+        self, inputs: Inputs, candidates: Candidates, column: int
+    ) -> tuple[dict[str, float], float, float]:
+        """For one document: a slope for each input, no offset, and the candidate's log-odds.
+
+        A slope is the mean one, between the input's value and what an empty text would give.
+        """
+
+        def log_odds(**changes: float) -> float:
+            changed = {name: np.array(values) for name, values in inputs.items()}
+            for name in changes.keys() & changed.keys():
+                changed[name][0, column] = changes[name]
+            probability = float(self.probabilities(changed, candidates)[0, column])
+            return float(np.log(probability) - np.log1p(-probability))
+
+        whole, slopes = log_odds(), {}
+        empty = {"shared": -1, "own": -1, "association": 0, "name": 0}
+        along = {"association": ["peak"], "name": [*NAME_HINTS]}
+        for name in empty.keys() & inputs.keys():
+            rise = float(inputs[name][0, column]) - empty[name]
+            without = log_odds(**dict.fromkeys([name, *along.get(name, ())], empty[name]))
+            slopes[name] = (whole - without) / rise if abs(rise) > 1e-3 else 0.0
+        return slopes, 0.0, whole
+
+    def save(self) -> Arrays:
+        return {"first": self.first, "second": self.second, "exclusive": np.array(self.exclusive)}
+
+    @classmethod
+    def load(cls, arrays: Arrays, shortlist: Shortlist) -> PairCalibration:
+        first, second = (arrays[step].astype(np.float32) for step in ("first", "second"))
+        shapes = network.shape(len(_FIRST)), network.shape(len(_ROWS))
+        require((first.shape, second.shape) == shapes, "networks")
+        return cls(shortlist, first, second, bool(arrays["exclusive"]))
+
+    def _first_rows(self, inputs: Inputs, candidates: Candidates) -> Array:
+        """(inputs, documents, candidates), with room for the second network's."""
+        rows = np.empty((len(_ROWS), *candidates.labels.shape), np.float32)
+        row = dict(zip(_ROWS, rows, strict=True))
+        for name in ("shared", "own", "peak", *NAME_HINTS):
+            row[name][:] = inputs.get(name, 0)
+        sums = inputs["association"] + np.float32(0.01)
+        top = sums.max(axis=1, keepdims=True)
+        np.log(sums, out=row["association"])
+        np.divide(sums, top, out=row["share"])
+        row["top"][:], row["words"][:] = np.log(top), np.log1p(inputs["words"][:, :1])
+        row["best"][:] = row["shared"].max(axis=1, keepdims=True)
+        _rank(row["shared"], row["rank"])
+        np.log(row["rank"], out=row["rank"])
+        labels = candidates.labels.astype(np.intp)
+        for name, values in self._by_label.items():
+            values.take(labels, out=row[name], mode="clip")
+        row["reliability"] *= row["name"] > 0.999
+        return rows
+
+    def _add_company(self, rows: Array, first: Array, candidates: Candidates) -> None:
+        rows[_ROWS["logit"]] = network.logits(first, rows[: len(_FIRST)])
+        probabilities, company = sigmoid(rows[_ROWS["logit"]]), rows[_ROWS["company"]]
+        chosen = probabilities > _LIKELY
+        company[:] = 0.01
+        likely = with_values(candidates.matrix(chosen), probabilities[chosen])
+        Multiplier(self.shortlist.related).add_at(likely, candidates, company)
+        np.log(company, out=company)
+        rows[_ROWS["likely"]] = probabilities.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _by_label(self) -> Arrays:
+        known = self.shortlist
+        logs = {"count": np.log(known.counts + 0.5), "listed": np.log(known.listed + 0.5)}
+        return {n: v.astype(np.float32) for n, v in logs.items()} | {
+            "reliability": known.reliability
+        }
+
+
+@kernel
+def _rank(margins: Array, ranks: Array) -> None:
+    """From 1. With so few candidates, comparing them all at once is faster than sorting."""
+    for row in range(len(margins)):
+        ranks[row] = 1
+        for other in range(margins.shape[1]):
+            margin = margins[row, other]
+            for at in range(margins.shape[1]):
+                ranks[row, at] += np.float32(margin > margins[row, at])
