@@ -18,6 +18,7 @@ from termsets_spark.text.tokens import Tokens, tokenise
 
 _ARROW_FIELDS = ("labels", "words")
 _HASHES_ON_DISK = "marks"
+_EMBEDDING = "embedding "
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Documents(Tokens):
             starts=starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
             leads=np.concatenate([part.leads for part in parts]),
             hashes=np.concatenate([part.hashes for part in parts]),
+            embeddings={
+                digest: np.concatenate([part.embeddings[digest] for part in parts])
+                for digest in set.intersection(*(set(part.embeddings) for part in parts))
+            },
         )
 
     @property
@@ -78,7 +83,7 @@ def encode(batch: Parsed[Documents]) -> bytes:
     """An Arrow stream of one row, in which each cell is a list, and then its checksum."""
     columns, fields = list(map(flat, batch.inventory.columns)), list(batch.inventory.schema)
     cells = {"ledger": pa.StructArray.from_arrays(columns, fields=fields)}
-    for name, values in () if batch.documents is None else vars(batch.documents).items():
+    for name, values in () if batch.documents is None else _stored(batch.documents).items():
         cell = values if name in _ARROW_FIELDS else pa.array(values.ravel())
         cells[_HASHES_ON_DISK if name == "hashes" else name] = cell
     row = pa.record_batch(
@@ -104,4 +109,16 @@ def decode(content: bytes) -> Parsed[Documents]:
     # Copies, since kernels would be compiled a second time for arrays that are read-only.
     cells |= {name: np.array(cell) for name, cell in cells.items() if name not in _ARROW_FIELDS}
     cells["hashes"] = cells.pop(_HASHES_ON_DISK).reshape(-1, 3)
-    return Parsed(inventory, Documents(**cells))
+    embeddings = {
+        name.removeprefix(_EMBEDDING): cells.pop(name).reshape(len(cells["leads"]), -1)
+        for name in list(cells)
+        if name.startswith(_EMBEDDING)
+    }
+    return Parsed(inventory, Documents(**cells, embeddings=embeddings))
+
+
+def _stored(documents: Documents) -> dict[str, Any]:
+    """All but the texts."""
+    fields = {n: value for n, value in vars(documents).items() if n not in ("texts", "embeddings")}
+    vectors = documents.embeddings.items() if len(documents) else ()
+    return fields | {_EMBEDDING + digest: rows for digest, rows in vectors}

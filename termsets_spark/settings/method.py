@@ -40,6 +40,7 @@ class TextSettings(Section):
     language: Annotated[Language, BeforeValidator(lambda name: str(name).lower())] = "english"
     stop_words: Literal["auto", "smart", "none"] = "auto"
     stemmer: Literal["snowball", "nltk", "none"] = "snowball"
+    encoder: str | None = None  # a Hugging Face model or a folder; see `SemanticSettings`
     digits: bool = True
     title_weight: int = Field(default=3, ge=1, le=100)
 

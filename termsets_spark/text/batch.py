@@ -20,6 +20,8 @@ from termsets_spark.text.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
+EMBEDDING = "embedding"
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -30,10 +32,18 @@ class Batch:
     labels: sparse.csr_array = None  # (documents, labels) booleans
 
     @classmethod
+    def of(cls, tokens: Tokens, vocabulary: Vocabulary, families: Iterable[str]) -> Batch:
+        """An encoder's vectors travel as one more family."""
+        features = count_features(tokens, vocabulary, families)
+        for vectors in tokens.embeddings.values():
+            features[EMBEDDING] = sparse.csr_array(vectors)
+        return cls(features)
+
+    @classmethod
     def labelled(
         cls, tokens: Tokens, vocabulary: Vocabulary, families: Iterable[str], labels: Sequence[str]
     ) -> Batch:
-        features = count_features(tokens, vocabulary, families)
+        features = cls.of(tokens, vocabulary, families).features
         return cls(features, document_keys(tokens), label_matrix(tokens.labels, labels))
 
     @classmethod

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,9 @@ class Tokens:
     stream: Array  # every token, as a position in `words`
     starts: Array  # (documents + 1,) each document's run in `stream`
     leads: Array  # (documents,) how many tokens form the title, or stand in for one
+    # With `text.encoder`: the texts until it has read them, and then their vectors, by its digest.
+    texts: pa.Array | None = field(default=None, kw_only=True)
+    embeddings: dict[str, Array] = field(default_factory=dict, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.leads)
@@ -59,7 +62,13 @@ class Tokens:
         renumber = np.cumsum(used, dtype=np.int32) - 1
         words = self.words.filter(used)
         return Tokens(
-            self.labels.take(rows), words, renumber[stream], starts_of(lengths), self.leads[rows]
+            self.labels.take(rows),
+            words,
+            renumber[stream],
+            starts_of(lengths),
+            self.leads[rows],
+            texts=None if self.texts is None else self.texts.take(rows),
+            embeddings={digest: vectors[rows] for digest, vectors in self.embeddings.items()},
         )
 
 
