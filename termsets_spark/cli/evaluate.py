@@ -39,7 +39,7 @@ def evaluate(
     if table:
         reserve_table(table, assessment.BY_LABEL, corpus, force)
     if report:
-        from termsets_spark.report.evaluation import write_report
+        from termsets_spark.report.evaluation import report_rules, write_report
         from termsets_spark.report.page import reserve_page
         from termsets_spark.report.review import review
 
@@ -49,7 +49,8 @@ def evaluate(
             loaded = read_for(trained, engine, corpus, reading, labelled=True)
             labels = assessment.judged_labels(trained, loaded.labels)
             reviewed = review(trained, labels, loaded.shards)
-            write_report(report, trained, labels, reviewed, corpus)
+            rules = report_rules(engine, trained, loaded)
+            write_report(report, trained, labels, reviewed, corpus, rules)
             log.info("Wrote %s", report)
             summary = reviewed.assessment.summary(trained, labels)
         else:

@@ -15,6 +15,7 @@ from termsets_spark.cli.explain import explain
 from termsets_spark.cli.mine import mine
 from termsets_spark.cli.predict import predict
 from termsets_spark.cli.refresh import prune, refresh, rollback, versions
+from termsets_spark.cli.rules import rules
 from termsets_spark.cli.tables import printable
 from termsets_spark.cli.train import train
 from termsets_spark.errors import UserError
@@ -35,6 +36,7 @@ for command in (
     evaluate,
     explain,
     mine,
+    rules,
     convert,
     refresh,
     versions,

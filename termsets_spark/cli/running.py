@@ -68,7 +68,12 @@ def read(
 
 
 def read_training(
-    engine: Engine, corpus: str, test: str | None, settings: Settings, test_on: Engine | None = None
+    engine: Engine,
+    corpus: str,
+    test: str | None,
+    settings: Settings,
+    test_on: Engine | None = None,
+    tokens: Callable[[Any], Tokens] | None = None,
 ) -> tuple[Settings, Loaded[Tokens], Loaded[Tokens] | None]:
     """The settings with the corpus's reading, its tokens, and a test corpus's, read alike."""
     from termsets_spark.corpus.load import size, training_reading
@@ -76,7 +81,7 @@ def read_training(
     from termsets_spark.text.tokens import tokenise
     from termsets_spark.train.labelling import in_vocabulary
 
-    given, tokens = settings.corpus, partial(tokenise, digits=settings.text.digits)
+    given, tokens = settings.corpus, tokens or partial(tokenise, digits=settings.text.digits)
     held_out = None
     if (
         test is not None

@@ -65,6 +65,9 @@ def learn_decision(
     labels, hits, always = len(priors), scores.candidates.of_matrix(truth), min(label_sizes) > 0
     if settings.favour == "precision":
         return Decision(np.full(labels, _precise_cut(scores.values, hits, settings.precision)))
+    if settings.favour == "recall":
+        cut = _sensitive_cut(scores.values[hits], truth.sum(), settings.recall)
+        return Decision(np.full(labels, cut), always)
     if set(label_sizes) == {1}:
         return Decision(np.ones(labels), at_least_one=True)
     if truth.sum() < _FEW_POSITIVES:
@@ -102,3 +105,12 @@ def _precise_cut(probabilities: Array, truth: Array, target: float) -> float:
         return float(scores[reached[-1] + 1])
     log.warning("No cut reached a precision of %g in validation; using that as the cut", target)
     return target
+
+
+def _sensitive_cut(found: Array, positives: int, target: float) -> float:
+    """The highest cut at which micro recall reaches the target, from true labels' probabilities."""
+    reached = np.sort(found)[::-1][np.arange(1, len(found) + 1) / positives >= target]
+    if len(reached):
+        return float(np.nextafter(reached[0], -1))  # a label must exceed its cut
+    log.warning("No cut reached a recall of %g in validation; using 0 as the cut", target)
+    return 0.0

@@ -152,7 +152,9 @@ class Model:
         header = self.label_space.save() | {
             "documents": self.documents,
             "at_least_one": self.decision.at_least_one,
-            "settings": self.settings.model_dump(mode="json", exclude={"refresh", "evolve"}),
+            "settings": self.settings.model_dump(
+                mode="json", exclude={"refresh", "evolve", "rules"}
+            ),
         }
         words, arrays = self.vocabulary.save()
         arrays |= {"cuts": self.decision.cuts, "counts": self.label_space.counts}

@@ -35,7 +35,8 @@ class Inputs:
     def fingerprint(self, settings: Settings) -> str:
         """A digest of all that the model depends on."""
         deciding = settings.model_dump(
-            mode="json", exclude={"evolve": True, "refresh": True, "corpus": {"rejects"}}
+            mode="json",
+            exclude={"evolve": True, "refresh": True, "rules": True, "corpus": {"rejects"}},
         )
         vocabulary = [self.digests[place] for place in sorted(_stamps(settings.labels.vocabulary))]
         return digest(self.keys, deciding, settings.refresh.held_out, vocabulary)

@@ -6,14 +6,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from markupsafe import Markup
 
 from termsets_spark.arrays import best_first
+from termsets_spark.corpus.resolve import Loaded
+from termsets_spark.engine import Engine
 from termsets_spark.model.assessment import Assessment
 from termsets_spark.model.model import Model
 from termsets_spark.report.page import percent, write_page
 from termsets_spark.report.plots import Line, line_plot, precision_recall
 from termsets_spark.report.review import Mistake, Review
+from termsets_spark.rules.job import Rule, mine_rules
+from termsets_spark.rules.words import search_tokens
 
 _HEADLINES = {
     "macro_f1": "macro F1",
@@ -25,12 +30,18 @@ _HEADLINES = {
 _CURVES = 4
 _CONFUSIONS = 20
 _LISTED, _EXPLAINED = 2000, 300
+_QUERIES = 100
 _FEATURES = 4
 _CONTRIBUTIONS = 8
 
 
 def write_report(
-    out: str | Path, model: Model, labels: Sequence[str], review: Review, corpus: str
+    out: str | Path,
+    model: Model,
+    labels: Sequence[str],
+    review: Review,
+    corpus: str,
+    rules: Sequence[Rule] = (),
 ) -> None:
     assessment = review.assessment
     summary, outcomes = assessment.summary(model, labels), assessment.outcomes
@@ -51,9 +62,18 @@ def write_report(
         ],
         confusions=_confusions(review, labels) if "accuracy" in summary else [],
         evidence={label: _evidence(model, label) for label in explained},
+        rules=[[r.label, r.query, percent(r.precision), percent(r.recall)] for r in rules],
         wrong=[_explain(model, mistake) for mistake in review.wrong],
         missed=[_explain(model, mistake) for mistake in review.missed],
     )
+
+
+def report_rules(engine: Engine, model: Model, corpus: Loaded[pa.Table]) -> list[Rule]:
+    """Queries for the commonest labels. A model keeps no documents, so they come from these."""
+    labels = list(corpus.labels)[:_QUERIES]
+    if not labels:
+        return []
+    return mine_rules(engine, corpus.shards.map(search_tokens).cache(), labels, model.settings)
 
 
 def _plots(assessment: Assessment, commonest: dict[str, int]) -> Iterator[Markup]:

@@ -118,11 +118,17 @@ class DecisionSettings(Section):
 
     calibrate: bool = True
     label_names: bool = True
-    favour: Literal["balanced", "micro", "macro", "precision"] = "balanced"
+    favour: Literal["balanced", "micro", "macro", "precision", "recall"] = "balanced"
     precision: float = Field(default=0.9, gt=0, le=1)
+    recall: float = Field(default=0.95, gt=0, le=1)
 
     @model_validator(mode="after")
     def _cut_needs_calibration(self) -> Self:
         if not self.calibrate and self.favour != "balanced":
             raise ValueError("favour needs decision.calibrate = true")
         return self
+
+    @property
+    def target(self) -> float | None:
+        """The precision or recall to reach, if one of them is favoured."""
+        return {"precision": self.precision, "recall": self.recall}.get(self.favour)

@@ -16,6 +16,7 @@ from termsets_spark.settings.method import (
     TextSettings,
 )
 from termsets_spark.settings.refresh import RefreshSettings
+from termsets_spark.settings.rules import RulesSettings
 from termsets_spark.settings.section import Section
 
 
@@ -53,6 +54,7 @@ class Settings(Section):
     classifier: ClassifierSettings = Field(default_factory=ClassifierSettings)
     decision: DecisionSettings = Field(default_factory=DecisionSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)
+    rules: RulesSettings = Field(default_factory=RulesSettings)
     refresh: RefreshSettings = Field(default_factory=RefreshSettings)
     evolve: EvolveSettings = Field(default_factory=EvolveSettings)
 

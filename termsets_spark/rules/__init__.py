@@ -1,0 +1,1 @@
+"""A short Boolean query for each label."""
