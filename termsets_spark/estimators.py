@@ -76,7 +76,7 @@ class _Termsets(BaseEstimator):
         def tokens(numbered: tuple[int, pa.Array]) -> Tokens:
             start, piece = numbered
             return tokenise_texts(
-                piece, settings.text.digits, targets.lists[start : start + len(piece)]
+                piece, settings.text.splitting, targets.lists[start : start + len(piece)]
             )
 
         return (

@@ -86,7 +86,7 @@ def token_shards(records, settings, engine=None, parts=3):
     """Cached tokens of the records, dealt to several blocks."""
     tables = [pa.Table.from_pylist(records[at::parts], SCHEMA) for at in range(parts)]
     shards = (engine or LocalEngine()).shards([table for table in tables if len(table)])
-    return shards.map(partial(tokenise, digits=settings.text.digits)).cache()
+    return shards.map(partial(tokenise, splitting=settings.text.splitting)).cache()
 
 
 _OPEN = ExitStack()

@@ -127,7 +127,7 @@ def plain_loop(path: Path, generations: int) -> tuple[float, int]:
     """DEAP's `eaSimple` on a pool of processes. It is handed the folds and the statistics."""
     global TRIAL
     settings, engine = terms_only(resolve("authorship")), LocalEngine(1)
-    tokens = read_tokens(engine, str(path), settings.corpus, "train", settings.text.digits)
+    tokens = read_tokens(engine, str(path), settings.corpus, "train", settings.text.splitting)
     with prepared(engine, tokens.shards, settings) as data:
         sample, options = gather(data), settings.evolve
     fold_of = deal(sample, options.folds, np.random.default_rng(0))

@@ -54,7 +54,7 @@ def evaluate(
             log.info("Wrote %s", report)
             summary = reviewed.assessment.summary(trained, labels)
         else:
-            tokens = partial(tokenise, digits=trained.settings.text.digits)
+            tokens = partial(tokenise, splitting=trained.settings.text.splitting)
             loaded = read_for(trained, engine, corpus, reading, tokens, labelled=True)
             summary = assessment.evaluate(trained, loaded.shards, loaded.labels)
     if loaded.unlabelled:

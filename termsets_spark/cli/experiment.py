@@ -14,6 +14,7 @@ from termsets_spark.progress import log
 
 if TYPE_CHECKING:
     from termsets_spark.settings.corpus import CorpusSettings
+    from termsets_spark.settings.method import Splitting
 
 
 def experiment(
@@ -59,8 +60,8 @@ def experiment(
         from termsets_spark.experiment.tables import write_tables
         from termsets_spark.train.job import describe
 
-        def read(reading: CorpusSettings, digits: bool) -> Split:
-            text = base.text.model_copy(update={"digits": digits})
+        def read(reading: CorpusSettings, splitting: Splitting) -> Split:
+            text = base.text.model_copy(update=splitting._asdict())
             settings = base.model_copy(update={"corpus": reading, "text": text})
             _, training, held_out = read_training(engine, corpus, test, settings, test_on=engine)
             assert held_out

@@ -81,7 +81,8 @@ def read_training(
     from termsets_spark.text.tokens import tokenise
     from termsets_spark.train.labelling import in_vocabulary
 
-    given, tokens = settings.corpus, tokens or partial(tokenise, digits=settings.text.digits)
+    given = settings.corpus
+    tokens = tokens or partial(tokenise, splitting=settings.text.splitting)
     held_out = None
     if (
         test is not None

@@ -52,7 +52,7 @@ def deal(sample: Batch, folds: int, random: np.random.Generator) -> Array:
 
 
 def _texts(sample: Batch) -> Array:
-    """With so many groups, only copies of a text share one."""
+    """With so many groups, hardly any but copies and near copies of a text share one."""
     return group_of(sample.keys, 2**62)
 
 

@@ -13,6 +13,7 @@ from termsets_spark.learn.data import TrainingData
 from termsets_spark.model.model import Model
 from termsets_spark.progress import log
 from termsets_spark.settings.formula import Formula
+from termsets_spark.settings.method import GRAMS
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.text.batch import Batch
@@ -29,6 +30,7 @@ _FIXED = {
     "shared.bigrams": 0,
     "shared.words": 0,
     "shared.prefixes": 0,
+    **{f"shared.{family}": 0 for family in GRAMS},
     "shared.focus": 0,
     "shared.weight": "tfidf",  # what `text.stop_words = auto` is decided with
     "classifier.kind": "svm",

@@ -15,6 +15,7 @@ from termsets_spark.experiment.split import Split
 from termsets_spark.learn.comparison import paired_t_test
 from termsets_spark.progress import log
 from termsets_spark.settings.corpus import CorpusSettings
+from termsets_spark.settings.method import Splitting
 from termsets_spark.settings.schema import Settings
 
 
@@ -40,14 +41,14 @@ class Findings:
 def run_experiments(
     experiments: Sequence[Experiment],
     base: Settings,
-    read: Callable[[CorpusSettings, bool], Split],
+    read: Callable[[CorpusSettings, Splitting], Split],
     store: CellStore,
 ) -> list[Findings]:
-    """`read` gives the documents under some corpus settings, with or without digits."""
+    """`read` gives the documents under some corpus settings, and split into words in some way."""
     read = cache(read)
 
     def split_of(settings: Settings) -> Split:
-        return read(settings.corpus, settings.text.digits)
+        return read(settings.corpus, settings.text.splitting)
 
     def score(cells: list[Settings], validate: bool = False) -> dict[Settings, Result]:
         results: dict[Settings, Result] = {}

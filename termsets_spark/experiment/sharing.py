@@ -11,6 +11,7 @@ from termsets_spark.model.model import Model
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.train.job import fit
+from termsets_spark.train.termsets import needs_trial
 from termsets_spark.views.termsets.features import LabelFeatures
 from termsets_spark.views.termsets.mining import mine
 from termsets_spark.views.termsets.selection import SIZES
@@ -54,7 +55,9 @@ def train_each(data: TrainingData, cells: Sequence[Settings]) -> Iterator[tuple[
     for group in grouped(cells, lambda settings: settings.model_dump_json(exclude=_AFTER_MINING)):
         most = {f"termsets.{kind}": max(_count(cell, kind) for cell in group) for kind in _KINDS}
         largest = dataclasses.replace(data, settings=resolve(group[0], most))
-        every_label = largest.settings.terms.count and not largest.settings.shortlist
+        every_label = largest.settings.terms.count and not (
+            largest.settings.shortlist or needs_trial(largest)
+        )
         mined = list(mine(largest)) if every_label else []
         for settings in group:
             cell = dataclasses.replace(data, settings=settings)

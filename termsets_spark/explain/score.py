@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-import pyarrow as pa
-
+from termsets_spark.arrays import Array
 from termsets_spark.learn.calibration import Inputs
 from termsets_spark.shortlist.shortlist import Shortlist
 from termsets_spark.text.batch import Batch
+from termsets_spark.text.grams import Grams
+from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary
 from termsets_spark.views.view import BASELINE, NAME, Contribution, Spellings, View, by_word
 
@@ -26,17 +27,23 @@ class Explanation:
     contributions: list[Contribution]  # largest first, whatever the sign
 
 
-def spell(vocabulary: Vocabulary, words: pa.Array, text: Batch) -> Spellings:
+def spell(vocabulary: Vocabulary, tokens: Tokens, text: Batch) -> Spellings:
     """The text's own word for each feature, so that a word, its stem and its prefix read as one."""
-    spelled = words.to_pylist()[::-1]  # the first of several wins
-    spellings = {
-        family: dict(zip(columns[::-1].tolist(), spelled, strict=True))
-        for family, columns in vocabulary.columns(words).items()
-    }
+    words, columns = tokens.words.to_pylist(), vocabulary.columns(tokens.words)
+    spellings = {family: _first(found, words) for family, found in columns.items()}
     terms, held = spellings["terms"], text.features.get("bigrams")
     bigrams = [] if held is None else held.indices.tolist()
     phrases = {at: " ".join(terms[term] for term in vocabulary.bigrams[at]) for at in bigrams}
+    for family in vocabulary.grams:
+        grams = Grams.of(family, tokens, columns["terms"])
+        members = tokens.stream[grams.tokens].T.tolist()
+        named = [" + ".join(words[word] for word in each) for each in members]
+        spellings[family] = _first(vocabulary.tables[family].find(grams.keys)[grams.stream], named)
     return spellings | {"lead": terms, "bigrams": phrases}
+
+
+def _first(columns: Array, names: list[str]) -> dict[int, str]:
+    return dict(zip(columns[::-1].tolist(), names[::-1], strict=True))
 
 
 def parts_of_inputs(

@@ -12,16 +12,17 @@ from termsets_spark.arrays import Array, sparse_rows, starts_of, with_values
 from termsets_spark.kernels import kernel
 from termsets_spark.labels.candidates import Candidates
 from termsets_spark.labels.space import LabelSpace
+from termsets_spark.settings.method import Splitting
 from termsets_spark.text.counts import count_features
 from termsets_spark.text.tokens import Tokens, tokenise_texts
 from termsets_spark.text.vocabulary import Vocabulary
 
 
-def name_tokens(labels: LabelSpace, digits: bool) -> tuple[Tokens, Array]:
+def name_tokens(labels: LabelSpace, splitting: Splitting) -> tuple[Tokens, Array]:
     """Every name and synonym as a document, and where each label's run of them starts."""
     runs = [(name, *labels.synonyms.get(name, ())) for name in labels.names]
     names = pa.array([name for run in runs for name in run], pa.string())
-    return tokenise_texts(names, digits), starts_of(np.array(list(map(len, runs))))
+    return tokenise_texts(names, splitting), starts_of(np.array(list(map(len, runs))))
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def fit_linear(
     cost = _svmlight_cost(chunks()) if settings.cost == "svmlight" else float(settings.cost)
     squared = settings.loss == "squared_hinge"
     if settings.kind == "svm":
-        return fit_svms(chunks, cost, squared, rounds=settings.rounds)
+        return fit_svms(chunks, cost, squared, rounds=int(settings.rounds))
     parts, truths = [], []
     for chunk in chunks():
         parts.append(chunk.vectors[chunk.rows])

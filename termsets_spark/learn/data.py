@@ -24,11 +24,14 @@ from termsets_spark.learn.crossval import Chunks
 from termsets_spark.learn.feature_counts import FeatureCounts
 from termsets_spark.learn.folds import Folds
 from termsets_spark.progress import stage
+from termsets_spark.settings.method import GRAMS
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.storage.scratch import scratch
 from termsets_spark.text.batch import Batch
-from termsets_spark.text.lexicon import learn_vocabulary
+from termsets_spark.text.copies import NearCopies
+from termsets_spark.text.keys import with_group
+from termsets_spark.text.lexicon import learn_grams, learn_vocabulary
 from termsets_spark.text.summary import Summary
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary
@@ -182,13 +185,20 @@ def encoded(
     bigrams = budget.bigrams if "bigrams" in settings.families else 0
     # Where a label may have few documents or none, its name must be known to stand in for them.
     sparse = settings.decision.label_names and (settings.shortlist or settings.labels.vocabulary)
-    names = name_tokens(labels, settings.text.digits)[0].words if sparse else None
+    names = name_tokens(labels, settings.text.splitting)[0].words if sparse else None
     vocabulary = learn_vocabulary(known, settings.text, budget.words, bigrams, names)
+    families = [family for family in settings.families if family in GRAMS]
+    vocabulary = learn_grams(known, vocabulary, families, budget.bigrams // 2)
+    copies = NearCopies.of(known, summary.documents, budget.size // 4)
     return_freed_memory()
     encode = partial(
         Batch.labelled, vocabulary=vocabulary, families=settings.families, labels=labels.names
     )
-    batches = known.map(encode).cache()
+    batches = known.map(encode).map(partial(_regrouped, copies)).cache()
     with ExitStack() as cleanup:
         cleanup.callback(batches.release)
         yield TrainingData(engine, settings, summary, labels, vocabulary, batches, cleanup)
+
+
+def _regrouped(copies: NearCopies, batch: Batch) -> Batch:
+    return dataclasses.replace(batch, keys=with_group(batch.keys, copies.leaders(batch.keys)))

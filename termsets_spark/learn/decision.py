@@ -28,6 +28,7 @@ class Decision:
 
     cuts: Array  # (labels,)
     at_least_one: bool = False
+    at_most_one: bool = False
 
     def decide(
         self, scores: Scores, threshold: float | None = None, top_k: int | None = None
@@ -37,6 +38,8 @@ class Decision:
         values = scores.values
         if threshold is None and top_k is None:
             chosen = values > scores.candidates.of_labels(self.cuts)
+            if self.at_most_one:
+                chosen &= np.arange(values.shape[1]) == values.argmax(axis=1)[:, None]
             if self.at_least_one:
                 chosen[np.arange(len(values)), values.argmax(axis=1)] = True
             return chosen
@@ -70,9 +73,11 @@ def learn_decision(
         return Decision(np.full(labels, cut), always)
     if set(label_sizes) == {1}:
         return Decision(np.ones(labels), at_least_one=True)
+    single = max(label_sizes) == 1
     if truth.sum() < _FEW_POSITIVES:
-        return Decision(np.full(labels, 0.5), always)
+        return Decision(np.full(labels, 0.5), always, single)
     ranked = np.where(Decision(np.ones(labels), always).decide(scores), 2, scores.values)
+    ranked *= Decision(np.zeros(labels), at_most_one=single).decide(scores)
     tilts = (priors / priors.max()) ** _TILTS[:, None]
     possible = ranked > _CUTS[0] * scores.candidates.of_labels(tilts[-1])
     ranked, hits, label_of = ranked[possible], hits[possible], scores.candidates.labels[possible]
@@ -86,7 +91,7 @@ def learn_decision(
     padded = np.pad(merit, ((0, 0), (2, 2)), mode="edge")
     smooth = np.lib.stride_tricks.sliding_window_view(padded, 5, axis=1).mean(axis=-1)
     best_tilt, best_cut = np.unravel_index(smooth.argmax(), smooth.shape)
-    return Decision(_CUTS[best_cut] * tilts[best_tilt], always)
+    return Decision(_CUTS[best_cut] * tilts[best_tilt], always, single)
 
 
 def _above_each_cut(cells: Array, labels: int) -> Array:

@@ -117,7 +117,7 @@ def _fit_corrections(
     others = sigmoid(base[:, context])
     learnable = validation.learnable
     if exclusive:  # a document counts if its one label could have been learned
-        learnable = (learnable & truth).sum(axis=1, keepdims=True) > 0
+        learnable = (learnable & truth).sum(axis=1, keepdims=True) == 1
     # Centred inputs leave the offset alone, which makes the problem far better conditioned.
     centre = others.sum(axis=0) / max(len(truth), 1)
     shared = np.column_stack([others - centre, np.ones(len(truth), np.float32)])

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
 
 from termsets_spark import weighting
-from termsets_spark.arrays import Array, look_up, scale_rows, side_by_side, with_values
+from termsets_spark.arrays import Array, Arrays, look_up, scale_rows, side_by_side, with_values
 from termsets_spark.engine import thread_map
 from termsets_spark.learn.data import TrainingData
 from termsets_spark.learn.feature_counts import FitCounts
 from termsets_spark.measures import Contingency
 from termsets_spark.settings.formula import parse_formula
-from termsets_spark.settings.method import SharedSettings
+from termsets_spark.settings.method import GRAMS, SharedSettings
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.counts import SUBLINEAR
 
@@ -28,6 +28,9 @@ class Weighting:
 
     settings: SharedSettings
     statistics: Statistics  # a "factor" each for tf-idf; otherwise what the formula reads
+    # In a validation fit, the features that the vocabulary would have without the left-out fold.
+    # The rest would shrink that fold's vectors, as no new document's unknown words do.
+    known: Arrays = field(default_factory=dict)
 
     def families(self, batch: Batch) -> dict[str, sparse.csr_array]:
         """Each family's part of the vectors."""
@@ -40,6 +43,8 @@ class Weighting:
             else:
                 formula = parse_formula(self.settings.weight)
                 values = weighting.evaluate(formula, raw.data, raw.indices, statistics)
+            if family in self.known:
+                values *= look_up(self.known[family], raw.indices)
             parts[family] = with_values(raw, values)
             scale_rows(parts[family], length)
         return parts
@@ -75,11 +80,15 @@ class _Gatherer:
         self._settings = settings
         self._gathered: Statistics = {family: {} for family in settings.lengths}
         self._positives: list[int] = []
+        self._known: Arrays = {}
 
     def add(self, counts: FitCounts, all_positives: int) -> None:
         """Take in a run of labels. `all_positives` counts every label of every document."""
         self._positives += counts.positives.tolist()
         for family, gathered in self._gathered.items():
+            if len(counts.folds) < len(counts.whole.documents):
+                least = 2 if family in ("bigrams", *GRAMS) else 1
+                self._known[family] = counts.frequencies[family] >= least
             if self._settings.weight != "tfidf":
                 names = weighting.statistics_for(parse_formula(self._settings.weight).terminals)
                 for name, values in best_over_labels(counts, family, names).items():
@@ -98,7 +107,7 @@ class _Gatherer:
             family: {name: values.astype(np.float32) for name, values in sums.items()}
             for family, sums in gathered.items()
         }
-        return Weighting(self._settings, statistics)
+        return Weighting(self._settings, statistics, self._known)
 
     def _factor(self, gathered: dict[str, Array]) -> Array:
         """idf × (0.05 + concentration) ** focus; concentration is 1 less the rates' entropy."""

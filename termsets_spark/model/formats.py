@@ -10,7 +10,9 @@ FORMAT = 2
 
 
 def from_format_1(header: dict[str, Any], arrays: Arrays) -> None:
-    """It hid no words, had no labels' counts, and paired slopes with views by their order."""
+    """It split words at symbols, hid none, had no labels' counts, and put slopes in order."""
+    header["settings"]["text"]["symbols"] = False
+    header["at_most_one"] = False
     arrays["hidden"] = np.empty((3, 0), np.uint64)
     unknown = np.zeros((len(header["labels"]), 2), np.int64)
     arrays["counts"] = arrays.get("own.classes", unknown)[:, 0]

@@ -110,9 +110,9 @@ class Model:
 
     def explain(self, text: str, labels: Iterable[str] | None = None) -> list[Explanation]:
         """Explain these labels' scores; by default those given, or else the best one."""
-        tokens = tokenise_texts(next(batches([text])), self.settings.text.digits)
+        tokens = tokenise_texts(next(batches([text])), self.settings.text.splitting)
         batch = self.encode(tokens)
-        spellings, scores = spell(self.vocabulary, tokens.words, batch), self.score(batch)
+        spellings, scores = spell(self.vocabulary, tokens, batch), self.score(batch)
         given = scores.ranked(self.decision.decide(scores))[1].tolist()
         if labels is None:
             wanted = given or [int(scores.candidates.labels[0, scores.values.argmax()])]
@@ -152,6 +152,7 @@ class Model:
         header = self.label_space.save() | {
             "documents": self.documents,
             "at_least_one": self.decision.at_least_one,
+            "at_most_one": self.decision.at_most_one,
             "settings": self.settings.model_dump(
                 mode="json", exclude={"refresh", "evolve", "rules"}
             ),
@@ -186,7 +187,7 @@ class Model:
         """The scores of one run of the texts after another, on all cores."""
 
         def score(strings: pa.Array) -> list[Scores]:
-            tokens = tokenise_texts(strings, self.settings.text.digits)
+            tokens = tokenise_texts(strings, self.settings.text.splitting)
             return [scores for _, scores in self.score_tokens(tokens)]
 
         return (run for runs in thread_map(score, batches(texts), usable_cores()) for run in runs)
@@ -228,5 +229,5 @@ def _restore(saved: storage.Saved) -> Model:
     elif settings.decision.calibrate:
         kinds = {name: view.gives_margins for name, view in views.items()}
         calibration = Calibration.load(under(arrays, "calibration"), kinds, len(labels))
-    decision = Decision(arrays["cuts"], header["at_least_one"])
+    decision = Decision(arrays["cuts"], header["at_least_one"], header["at_most_one"])
     return Model(settings, labels, header["documents"], vocabulary, views, calibration, decision)

@@ -27,7 +27,7 @@ def predict_records(
 ) -> pa.Table:
     """One row of `PREDICTIONS` for each record, with labels and scores best first."""
     names, labels, listed = pa.array(model.label_ids if ids else model.labels, pa.string()), [], []
-    for _, scores in model.score_tokens(tokenise(records, model.settings.text.digits)):
+    for _, scores in model.score_tokens(tokenise(records, model.settings.text.splitting)):
         chosen = model.decision.decide(scores, threshold, top_k)
         starts, given, _ = scores.ranked(chosen)
         labels.append(pa.ListArray.from_arrays(starts, names.take(given)))

@@ -22,6 +22,7 @@ from termsets_spark.engine import Engine, Shards
 from termsets_spark.errors import UserError
 from termsets_spark.refresh.documents import Documents, decode, encode
 from termsets_spark.refresh.files import read_json
+from termsets_spark.settings.method import Splitting
 from termsets_spark.storage.atomic import remove, write_file, write_json
 
 _INDEX = "index.json"
@@ -74,14 +75,14 @@ class TokenCache:
         files: Sequence[File],
         keys: dict[str, str],
         options: ReadOptions,
-        digits: bool,
+        splitting: Splitting,
     ) -> TokenCache:
         """With these files too. Nothing hashes them as done until `save`."""
         if not files:
             return self
         read = partial(read_part, options=options)
         batches = engine.shards(plan_parts(engine, files, options.settings)).flat_map(read)
-        packs = batches.map(partial(_pack, self.folder, digits)).reduce(operator.add)
+        packs = batches.map(partial(_pack, self.folder, splitting)).reduce(operator.add)
         done = {file.name: keys[file.name] for file in files}
         cache = TokenCache(self.folder, self.keys | done, self.packs + (packs or []))
         if cache._missing():
@@ -107,8 +108,8 @@ class TokenCache:
         return [pack for pack in self.packs if sizes.get(pack.name) != pack.size]
 
 
-def _pack(folder: Path, digits: bool, batch: Parsed[pa.Table]) -> list[Pack]:
-    documents = None if batch.documents is None else Documents.of(batch, digits)
+def _pack(folder: Path, splitting: Splitting, batch: Parsed[pa.Table]) -> list[Pack]:
+    documents = None if batch.documents is None else Documents.of(batch, splitting)
     return [_write(folder, Parsed(batch.inventory, documents))]
 
 

@@ -11,6 +11,7 @@ from termsets_spark.corpus.options import ReadOptions
 from termsets_spark.corpus.resolve import Loaded, reserve_rejects, resolve
 from termsets_spark.engine import Engine, LocalEngine
 from termsets_spark.errors import UserError
+from termsets_spark.learn.budget import Budget
 from termsets_spark.model.assessment import evaluate
 from termsets_spark.progress import log, stage
 from termsets_spark.refresh import gate, holdout
@@ -43,7 +44,7 @@ def update_corpus(
     with stage("Reading new and changed files"):
         log.info("  %s of %s", f"{len(new):,}", f"{len(inputs.keys):,}")
         options = ReadOptions.for_training(files, reading)
-        cache = cache.extended(engine, new, inputs.keys, options, settings.text.digits)
+        cache = cache.extended(engine, new, inputs.keys, options, settings.text.splitting)
         inputs.check_unchanged()
         cache.save()
     with stage("Applying replacements and deletions"):
@@ -74,7 +75,7 @@ def build(
     if current:
         record.drift = label_drift(current.description.get("labels", {}), shares)
     with stage("Holding documents out"):
-        training, sample = holdout.split(corpus, settings.refresh.held_out)
+        training, sample = holdout.split(corpus, settings.refresh.held_out, Budget.of(settings))
         holdout.save(draft, training, sample)
         present = holdout.still_present(store, corpus.shards)
     corpus.release()

@@ -13,6 +13,7 @@ import pyarrow as pa
 from termsets_spark.arrays import Array, flat, starts_of
 from termsets_spark.corpus.inventory import with_positions
 from termsets_spark.corpus.parsed import Parsed
+from termsets_spark.settings.method import Splitting
 from termsets_spark.text.keys import hash_strings, text_keys
 from termsets_spark.text.tokens import Tokens, tokenise
 
@@ -28,8 +29,8 @@ class Documents(Tokens):
     hashes: Array  # (documents, 3) of its words, of its exact text, and of its id if it has one
 
     @classmethod
-    def of(cls, batch: Parsed[pa.Table], digits: bool) -> Documents:
-        tokens, inventory = tokenise(batch.documents, digits), with_positions(batch.inventory)
+    def of(cls, batch: Parsed[pa.Table], splitting: Splitting) -> Documents:
+        tokens, inventory = tokenise(batch.documents, splitting), with_positions(batch.inventory)
         entries = inventory.filter(inventory["row"].is_valid())
         exact, ids = entries["digest"].to_numpy().astype(np.uint64), flat(entries["key"])
         named = np.where(ids.is_valid(), hash_strings(ids.fill_null("")), exact)

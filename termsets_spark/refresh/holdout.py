@@ -15,11 +15,13 @@ from termsets_spark.corpus.parsed import Parsed
 from termsets_spark.corpus.resolve import Loaded
 from termsets_spark.engine import Shards
 from termsets_spark.errors import UserError
+from termsets_spark.learn.budget import Budget
 from termsets_spark.progress import log
 from termsets_spark.refresh.documents import Documents, decode, encode
 from termsets_spark.refresh.store import Store, Version
 from termsets_spark.storage.atomic import replacing, restrict, write_file
 from termsets_spark.storage.places import writing
+from termsets_spark.text.copies import NearCopies
 from termsets_spark.text.keys import key_limit
 from termsets_spark.text.summary import Summary
 
@@ -31,24 +33,27 @@ _TRAINED = "trained.u64"
 _HASHES_AT_ONCE = 1 << 22
 
 
-def split(corpus: Loaded[Documents], share: float) -> tuple[Shards[Documents], Documents]:
+def split(
+    corpus: Loaded[Documents], share: float, budget: Budget
+) -> tuple[Shards[Documents], Documents]:
     """The training documents, cached, and the held-out ones.
 
-    A hash of a document's words decides its side, so copies of a text share a side.
+    A hash of a document's words decides its side, and near copies follow one of them.
     If none can be spared, all are trained on, and a sample of them stands in for the held-out.
     """
     labelled = corpus.documents - corpus.unlabelled
     most = MOST_HELD_OUT / labelled
     share = min(share, most)
-    if labelled >= FEWEST and (sample := _sample(corpus.shards, share)):
-        training = corpus.shards.flat_map(partial(_between, share, 1)).cache()
+    copies = NearCopies.of(corpus.shards.map(Documents.tokens), corpus.documents, budget.size // 4)
+    if labelled >= FEWEST and (sample := _sample(corpus.shards, copies, share)):
+        training = corpus.shards.flat_map(partial(_between, copies, share, 1)).cache()
         if _can_be_learned(training):
             return training, sample
         training.release()
     log.warning("Too few distinct documents to hold any out, so the scores are optimistic")
-    sample = _sample(corpus.shards, most) or _sample(corpus.shards, 1)
+    sample = _sample(corpus.shards, copies, most) or _sample(corpus.shards, copies, 1)
     assert sample
-    return corpus.shards.flat_map(partial(_between, 0, 1)).cache(), sample
+    return corpus.shards.flat_map(partial(_between, copies, 0, 1)).cache(), sample
 
 
 def save(version: Version, training: Shards[Documents], sample: Documents) -> None:
@@ -115,14 +120,15 @@ def _among(wanted: Array, batch: Documents) -> Array:
     return np.intersect1d(wanted, batch.text_hashes)
 
 
-def _between(low: float, high: float, batch: Documents) -> Iterator[Documents]:
+def _between(copies: NearCopies, low: float, high: float, batch: Documents) -> Iterator[Documents]:
     """The labelled documents, if any, whose split keys lie between these shares of their range."""
-    known, keys = batch.labels.is_valid().to_numpy(zero_copy_only=False), batch.split_key
+    known = batch.labels.is_valid().to_numpy(zero_copy_only=False)
+    keys = copies.leaders(batch.split_key.byteswap()).byteswap()
     return filter(len, [batch.only(known & (key_limit(low) <= keys) & (keys < key_limit(high)))])
 
 
-def _sample(corpus: Shards[Documents], share: float) -> Documents | None:
-    draw = partial(_between, 0, share)
+def _sample(corpus: Shards[Documents], copies: NearCopies, share: float) -> Documents | None:
+    draw = partial(_between, copies, 0, share)
     parts = corpus.map(lambda batch: list(draw(batch))).reduce(operator.add)
     if not parts:
         return None

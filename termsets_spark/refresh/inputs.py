@@ -53,7 +53,7 @@ class Inputs:
 def scan(source: str, settings: Settings, store: Store) -> Inputs:
     """Find what has changed. Only a file whose size or times differ has its content hashed."""
     corpus, saved = settings.corpus, store.folder / "inputs.json"
-    how = READING_REVISION, settings.text.digits, corpus.model_dump(exclude=_AFTER_READING)
+    how = READING_REVISION, settings.text.splitting, corpus.model_dump(exclude=_AFTER_READING)
     tree, vocabulary = _stamps(corpus.mesh_tree), _stamps(settings.labels.vocabulary)
     stamps, request = _stamps(source) | tree | vocabulary, digest(absolute(source), how)
     last = Inputs(**read_json(saved) or {"request": "", "stamps": {}, "digests": {}, "keys": {}})

@@ -62,7 +62,7 @@ def review(model: Model, labels: Sequence[str], records: Shards[pa.Table]) -> Re
 
 
 def _runs(model: Model, labels: Sequence[str], records: pa.Table) -> Iterator[Review]:
-    for truth, scores in judge(model, labels, tokenise(records, model.settings.text.digits)):
+    for truth, scores in judge(model, labels, tokenise(records, model.settings.text.splitting)):
         run, records = records[: truth.shape[0]], records[truth.shape[0] :]
         hits, given = scores.candidates.of_matrix(truth), model.decision.decide(scores)
         label_of, single = scores.candidates.labels, np.flatnonzero(truth.sum(axis=1) == 1)

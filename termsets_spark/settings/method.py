@@ -1,6 +1,6 @@
 """The tables that define a model. Their defaults are the `default` preset."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -20,6 +20,9 @@ Members = Literal["any", "all"]
 Count = Annotated[int, Field(ge=0, le=1_000_000, strict=True)]
 Length = Annotated[float, Field(ge=0, le=100)]
 
+# Families whose features are known only by their hashes.
+GRAMS = ("negated", "characters", "word_pairs")
+FAMILIES = ("terms", "lead", "bigrams", "words", "prefixes", *GRAMS)
 TERM_WEIGHTS = ("binary", "tf", "tfidf", "rf", "mor")
 TERMSET_WEIGHTS = ("binary", "rf", "rf_ind", "mor")
 
@@ -34,21 +37,34 @@ def _named_or_formula(*names: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+class Splitting(NamedTuple):
+    """The settings that decide where a word ends."""
+
+    digits: bool = True
+    symbols: bool = True
+
+
 class TextSettings(Section):
     """How text becomes terms."""
 
     language: Annotated[Language, BeforeValidator(lambda name: str(name).lower())] = "english"
-    stop_words: Literal["auto", "smart", "none"] = "auto"
+    stop_words: Literal["auto", "short", "smart", "none"] = "auto"
     stemmer: Literal["snowball", "nltk", "none"] = "snowball"
     encoder: str | None = None  # a Hugging Face model or a folder; see `SemanticSettings`
     digits: bool = True
-    title_weight: int = Field(default=3, ge=1, le=100)
+    symbols: bool = True
+    title_weight: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
+
+    @property
+    def splitting(self) -> Splitting:
+        return Splitting(self.digits, self.symbols)
 
 
 class TermSettings(Section):
     """Each label's own terms."""
 
     count: Count = 3000
+    use: Literal["auto", "always"] = "auto"
     measure: Measure = "chi2"
     frequency: Literal["raw", "sublinear"] = "sublinear"
     weight: Annotated[str, _named_or_formula(*TERM_WEIGHTS)] = "rf"
@@ -81,18 +97,26 @@ class SharedSettings(Section):
 
     enabled: bool = True
     terms: Length = 0.9
-    lead: Length = 0.5
-    bigrams: Length = 0.7
+    lead: Literal["auto"] | Length = "auto"
+    bigrams: Literal["auto"] | Length = "auto"
     words: Literal["auto"] | Length = "auto"
-    prefixes: Length = 0.5
+    prefixes: Literal["auto"] | Length = "auto"
+    negated: Literal["auto"] | Length = "auto"
+    characters: Literal["auto"] | Length = "auto"
+    word_pairs: Literal["auto"] | Length = "auto"
     focus: Literal["auto"] | Length = "auto"
     weight: Annotated[str, _named_or_formula("auto", "tfidf")] = "auto"
 
     @property
+    def in_use(self) -> bool:
+        """Whether it has features, or will once `auto` is decided."""
+        always = self.terms, self.lead, self.bigrams, self.prefixes
+        return bool(self.lengths) or (self.enabled and "auto" in always)
+
+    @property
     def lengths(self) -> dict[str, float]:
         """The families in use."""
-        families = ("terms", "lead", "bigrams", "words", "prefixes") if self.enabled else ()
-        lengths = {name: getattr(self, name) for name in families}
+        lengths = {name: getattr(self, name) for name in FAMILIES if self.enabled}
         return {name: length for name, length in lengths.items() if length not in (0, "auto")}
 
 
@@ -109,7 +133,7 @@ class ClassifierSettings(Section):
     kind: Literal["svm", "linearsvc", "knn"] = "svm"
     cost: Literal["auto", "svmlight"] | Annotated[float, Field(gt=0, le=1e6)] = "auto"
     loss: Literal["squared_hinge", "hinge"] = "squared_hinge"
-    rounds: int = Field(default=2, ge=1, le=10_000)
+    rounds: Literal["auto"] | Annotated[int, Field(ge=1, le=10_000)] = "auto"
     neighbours: int = Field(default=5, ge=1, le=1000)
 
 

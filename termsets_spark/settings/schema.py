@@ -60,9 +60,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not self.terms.count and not self.shared.lengths:
+        if not self.terms.count and not self.shared.in_use:
             raise ValueError("terms.count = 0 without the shared view leaves no features")
-        if self.classifier.kind == "knn" and (self.shared.lengths or self.decision.calibrate):
+        if self.classifier.kind == "knn" and (self.shared.in_use or self.decision.calibrate):
             raise ValueError(
                 "classifier.kind = knn needs shared.enabled and decision.calibrate to be false, "
                 "as they are in the thesis preset"
@@ -83,7 +83,7 @@ class Settings(Section):
     def can_shortlist(self) -> bool:
         plain = self.shared.weight in ("auto", "tfidf") and self.classifier.kind == "svm"
         plain &= self.shared.focus in ("auto", 0) and self.classifier.cost != "svmlight"
-        return plain and bool(self.shared.lengths) and self.decision.calibrate
+        return plain and self.shared.in_use and self.decision.calibrate
 
     @property
     def families(self) -> tuple[str, ...]:

@@ -46,7 +46,7 @@ class NameFinder:
     ) -> NameFinder:
         if not settings.decision.label_names:
             return cls({})
-        tokens, names = name_tokens(labels, settings.text.digits), {}
+        tokens, names = name_tokens(labels, settings.text.splitting), {}
         for family in {"terms", "prefixes"}.intersection(settings.families):
             idf = weighting.statistics.get(family, {}).get("factor")
             names[family] = Names.of(tokens, vocabulary, family, idf)

@@ -90,7 +90,7 @@ def _fit(
         _fit_labels(
             vectors.indptr, vectors.indices, vectors.data, lengths, held_out,
             signs.indptr[run.start : run.stop + 1], signs.indices, signs.data, duals,
-            ridge, ceiling, settings.rounds, *scratch, rows, columns, values,
+            ridge, ceiling, int(settings.rounds), *scratch, rows, columns, values,
         )  # fmt: skip
         found = zip(rows, columns, values, strict=True)
         parts.append(

@@ -113,7 +113,7 @@ def _name_documents(data: TrainingData) -> Batch:
     labels, settings = data.labels, data.settings
     used = labels.names if settings.decision.label_names else ()
     texts = ["\n".join((name, *labels.synonyms.get(name, ()))) for name in used]
-    tokens = tokenise_texts(pa.array(texts, pa.string()), settings.text.digits)
+    tokens = tokenise_texts(pa.array(texts, pa.string()), settings.text.splitting)
     truth = sparse.eye_array(len(used), len(labels), dtype=np.bool_, format="csr")
     features = count_features(tokens, data.vocabulary, settings.families)
     return Batch(features, np.zeros(len(used), np.uint64), truth)

@@ -49,7 +49,7 @@ class TermsetEstimator(Estimator):
         rows = dataset.where(_has_text(title, text)).select(title, text, labels).rdd
         hide_blocks(rows.context)
         tables = SparkShards[pa.Table](rows.mapPartitions(_tables))
-        tokens = tables.map(partial(tokenise, digits=self.settings.text.digits)).cache()
+        tokens = tables.map(partial(tokenise, splitting=self.settings.text.splitting)).cache()
         try:
             model = train(SparkEngine(lambda: rows.context), tokens, self.settings)
         finally:

@@ -10,21 +10,27 @@ import Stemmer
 
 from termsets_spark.settings.method import TextSettings
 
+# Words that are common in any English text. No letter, negation or direction is among them, since
+# a label can turn on one: hepatitis A, no fracture, before surgery.
+_SHORT = """
+    also an and are as at be been being but by could did do does for from had has have in into is
+    it its of on or our should so such than that the their them then there these they this those
+    to was we were which who will with would
+"""
+
 
 def analyse(words: list[str], settings: TextSettings) -> list[str | None]:
     """Each word's term, or None for a stop word. Only English has a stop list."""
-    stops = stop_words() if uses_stop_list(settings) else frozenset()
+    stops = stop_words(settings.stop_words) if settings.language == "english" else frozenset()
     stems = _stemmer(settings.stemmer, settings.language)(words) if words else []
     return [None if word in stops else stem for word, stem in zip(words, stems, strict=True)]
 
 
-def uses_stop_list(settings: TextSettings) -> bool:
-    return settings.stop_words != "none" and settings.language == "english"
-
-
 @functools.cache
-def stop_words() -> frozenset[str]:
-    """The SMART list (Salton, 1971), cut at apostrophes as tokens are."""
+def stop_words(name: str) -> frozenset[str]:
+    """The short list, none, or the SMART list (Salton, 1971), cut at apostrophes as tokens are."""
+    if name != "smart":
+        return frozenset(() if name == "none" else _SHORT.split())
     listed = resources.files(__package__).joinpath("smart.txt").read_text()
     # "won't" and "haven't" leave real words behind.
     return frozenset(listed.replace("'", " ").split()) - {"won", "haven"}

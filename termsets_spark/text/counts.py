@@ -7,6 +7,8 @@ from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array, look_up, sparse_rows
 from termsets_spark.kernels import kernel
+from termsets_spark.settings.method import GRAMS
+from termsets_spark.text.grams import Grams
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary, bigram_keys
 
@@ -19,39 +21,38 @@ SUBLINEAR = (1 + np.log(np.arange(MOST + 1).clip(1))).astype(np.float32)
 def count_features(tokens: Tokens, vocabulary: Vocabulary, families: Iterable[str]) -> Counts:
     """Count features. One in the title counts `text.title_weight` times, up to `MOST` in all."""
     columns = vocabulary.columns(tokens.words)
-    ends, boost = tokens.starts[1:], vocabulary.settings.title_weight
+    firsts, ends, boost = tokens.starts, tokens.starts[1:], int(vocabulary.settings.title_weight)
     counts = {}
     for family in families:
         width = vocabulary.width(family)
         if family == "lead":
-            spec = tokens.stream, columns["terms"], tokens.starts[:-1] + tokens.leads, 1
+            spec = tokens.stream, columns["terms"], firsts, firsts[:-1] + tokens.leads, 1
         elif family == "bigrams":
             stream = _bigram_stream(tokens, columns["terms"], vocabulary)
-            spec = stream, np.arange(-1, width, dtype=np.int32), ends, boost
+            spec = stream, np.arange(-1, width, dtype=np.int32), firsts, ends, boost
+        elif family in GRAMS:
+            grams = Grams.of(family, tokens, columns["terms"])
+            found = vocabulary.tables[family].find(grams.keys)
+            spec = grams.stream, found, grams.starts, grams.starts[1:], 1
         else:
-            spec = tokens.stream, columns[family], ends, boost
-        counts[family] = _count(tokens, *spec, width)
+            spec = tokens.stream, columns[family], firsts, ends, boost
+        counts[family] = _count(*spec, tokens.leads, width)
     return counts
 
 
 def _count(
-    tokens: Tokens, stream: Array, column_of: Array, ends: Array, boost: int, width: int
+    stream: Array,
+    column_of: Array,
+    firsts: Array,
+    ends: Array,
+    boost: int,
+    leads: Array,
+    width: int,
 ) -> csr_array:
-    starts = np.zeros(len(tokens) + 1, np.int32)
+    starts = np.zeros(len(leads) + 1, np.int32)
     columns, values = np.empty(len(stream) + 1, np.int32), np.empty(len(stream), np.uint16)
     running = np.zeros(width + 1, np.int32)
-    _count_runs(
-        stream,
-        column_of,
-        tokens.starts,
-        ends,
-        tokens.leads,
-        boost,
-        running,
-        starts,
-        columns,
-        values,
-    )
+    _count_runs(stream, column_of, firsts, ends, leads, boost, running, starts, columns, values)
     return sparse_rows(starts, columns[: starts[-1]].copy(), values[: starts[-1]].copy(), width)
 
 

@@ -8,7 +8,8 @@ from termsets_spark.arrays import Array, starts_of, string_bytes
 from termsets_spark.kernels import kernel
 from termsets_spark.text.tokens import Tokens
 
-_LABEL_BITS = np.uint64(20)
+# A document's key ends in 20 bits for its labels. The 20 before those decide its fold.
+_LABEL_BITS, _GROUP_MASK = np.uint64(20), np.uint64((1 << 20) - 1 << 20)
 
 
 def hash_strings(strings: pa.Array) -> Array:
@@ -34,7 +35,17 @@ def document_keys(tokens: Tokens) -> Array:
 
 def group_of(keys: Array, count: int) -> Array:
     """Divide documents evenly into `count` groups. Copies of a text always share a group."""
-    return ((keys >> _LABEL_BITS) % np.uint64(count)).astype(np.int64)
+    return (((keys & _GROUP_MASK) >> _LABEL_BITS) % np.uint64(count)).astype(np.int64)
+
+
+def with_group(keys: Array, others: Array) -> Array:
+    """The keys, changed so that each falls in the same group as the other's."""
+    return keys & ~_GROUP_MASK | others & _GROUP_MASK
+
+
+def text_part(keys: Array) -> Array:
+    """What a text's key and its documents' keys have in common."""
+    return keys >> _LABEL_BITS
 
 
 def key_limit(share: float) -> np.uint64:

@@ -5,7 +5,7 @@ Counts are exact. They meet in a shuffle, and only the most frequent entries rea
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from termsets_spark.engine import Shards
 from termsets_spark.kernels import kernel
 from termsets_spark.settings.method import TextSettings
 from termsets_spark.text.counts import adjacent_terms
+from termsets_spark.text.grams import Grams
 from termsets_spark.text.keys import hash_strings
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary
@@ -52,6 +53,17 @@ def learn_vocabulary(
     return dataclasses.replace(vocabulary, bigrams=bigrams)
 
 
+def learn_grams(
+    tokens: Shards[Tokens], vocabulary: Vocabulary, families: Iterable[str], most: int
+) -> Vocabulary:
+    """Add these families' most frequent features, of those that at least two documents hold."""
+    grams = {}
+    for family in families:
+        table = _most_frequent(tokens, partial(_count_grams, vocabulary, family), most, _is_common)
+        grams[family] = np.sort(table["key"].to_numpy())
+    return dataclasses.replace(vocabulary, grams=grams) if grams else vocabulary
+
+
 def _is_common(table: pa.Table) -> pa.ChunkedArray:
     return pc.greater(table["documents"], 1)
 
@@ -70,10 +82,18 @@ def _count_words(tokens: Tokens) -> tuple[pa.Table, Array]:
 
 def _count_bigrams(vocabulary: Vocabulary, tokens: Tokens) -> tuple[pa.Table, Array]:
     places, keys = adjacent_terms(tokens, vocabulary.columns(tokens.words)["terms"])
+    return _count_keys(keys, slice(None), np.searchsorted(places, tokens.starts))
+
+
+def _count_grams(vocabulary: Vocabulary, family: str, tokens: Tokens) -> tuple[pa.Table, Array]:
+    grams = Grams.of(family, tokens, vocabulary.columns(tokens.words)["terms"])
+    return _count_keys(grams.keys, grams.stream, grams.starts)
+
+
+def _count_keys(keys: Array, stream: Array | slice, starts: Array) -> tuple[pa.Table, Array]:
     encoded = pc.dictionary_encode(keys)
-    codes, starts = encoded.indices.to_numpy().copy(), np.searchsorted(places, tokens.starts)
-    keys = encoded.dictionary.to_numpy()
-    return _counted(encoded.dictionary, codes, starts), keys + (keys >> 32)
+    codes, keys = np.array(encoded.indices.to_numpy()[stream]), encoded.dictionary.to_numpy()
+    return _counted(encoded.dictionary, codes, starts), keys * np.uint64(0x9E3779B1) >> 24
 
 
 def _counted(keys: pa.Array, stream: Array, starts: Array) -> pa.Table:

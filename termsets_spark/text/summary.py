@@ -18,6 +18,7 @@ RARE = 5
 MOST_LABELS = 100_000
 # Fewer documents may be one example of each label.
 _FEWEST_IDS = 100
+_MOST_STRAYS = 10
 _OVERLAP_TESTED = 1_000_000
 
 
@@ -50,8 +51,15 @@ class Summary:
 
     @property
     def exclusive(self) -> bool:
-        """Whether every document has exactly one label."""
-        return set(self.label_sizes) == {1}
+        """Whether each document has exactly one label, but for strays too few to learn from."""
+        strays = self.documents - self.label_sizes[1]
+        allowed = min(max(self.documents // 100, self.documents >= 20), _MOST_STRAYS)
+        return strays <= allowed and len(self.labels) > 1
+
+    @property
+    def label_range(self) -> tuple[int, int]:
+        """The fewest and the most labels that a document should get."""
+        return (1, 1) if self.exclusive else (min(self.label_sizes), max(self.label_sizes))
 
     def check(self) -> None:
         """Refuse a corpus that nothing can be learned from."""

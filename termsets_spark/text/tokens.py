@@ -18,9 +18,11 @@ import pyarrow.compute as pc
 
 from termsets_spark.arrays import Array, flat, look_up, ranges, starts_of, string_bytes
 from termsets_spark.kernels import kernel
+from termsets_spark.settings.method import Splitting
 
 LONGEST_LEAD = 40
 USUAL_LEAD = 12
+_PLUS, _HASH, _HYPHEN = b"+#-"
 _UNSPACED = "".join(
     rf"\p{{scx={script}}}"
     for script in ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
@@ -72,34 +74,46 @@ class Tokens:
         )
 
 
-def tokenise(records: pa.Table, digits: bool) -> Tokens:
+def tokenise(records: pa.Table, splitting: Splitting) -> Tokens:
     """Tokenise records. The title becomes the document's first line."""
     titles = pc.replace_substring(records["title"], "\n", " ")
     texts = pc.binary_join_element_wise(titles, records["text"], "\n")
-    return tokenise_texts(flat(texts), digits, flat(records["labels"]))
+    return tokenise_texts(flat(texts), splitting, flat(records["labels"]))
 
 
-def tokenise_texts(texts: pa.Array, digits: bool, labels: pa.Array | None = None) -> Tokens:
-    """Tokenise plain strings. Without `digits`, a digit separates words as punctuation does."""
-    pieces, starts, leads = _pieces(texts, digits)
+def tokenise_texts(texts: pa.Array, splitting: Splitting, labels: pa.Array | None = None) -> Tokens:
+    """Tokenise plain strings. Without `digits`, a digit separates words as punctuation does.
+
+    With `symbols`, a sign stays with the word that it ends, as in C++, C# and HER2−.
+    """
+    pieces, starts, leads = _pieces(texts, splitting)
     encoded = pc.dictionary_encode(pieces)
     words, stream = encoded.dictionary, encoded.indices.to_numpy().copy()
     plain = pc.string_is_ascii(words).to_numpy(zero_copy_only=False)
     if not plain.all():
-        words, stream, moved = _split_further(words, stream, plain, digits)
+        words, stream, moved = _split_further(words, stream, plain, splitting)
         starts, leads = moved[starts], moved[starts[:-1] + leads] - moved[starts[:-1]]
     if labels is None:
         labels = pa.nulls(len(texts), pa.list_(pa.string()))
     return Tokens(labels, words, stream, starts, leads)
 
 
-def _pieces(texts: pa.Array, digits: bool) -> tuple[pa.Array, Array, Array]:
+def _pieces(texts: pa.Array, splitting: Splitting) -> tuple[pa.Array, Array, Array]:
     source, bounds = string_bytes(texts)
     size = bounds[-1] - bounds[0]
-    letters = np.empty(size + 1, np.uint8)
+    letters = np.empty(size + 2, np.uint8)
     ends = np.empty(size // 2 + len(texts) + 2, np.int32)
     starts, leads = np.zeros(len(bounds), np.int64), np.zeros(len(texts), np.int64)
-    _cut(source, bounds, _byte_table(digits), letters, ends, starts, leads)
+    _cut(
+        source,
+        bounds,
+        _byte_table(splitting.digits),
+        splitting.symbols,
+        letters,
+        ends,
+        starts,
+        leads,
+    )
     pieces = pa.StringArray.from_buffers(starts[-1], pa.py_buffer(ends), pa.py_buffer(letters))
     return pieces, starts, leads
 
@@ -117,6 +131,7 @@ def _cut(
     source: Array,
     bounds: Array,
     table: Array,
+    symbols: bool,
     letters: Array,
     ends: Array,
     starts: Array,
@@ -127,8 +142,12 @@ def _cut(
     for document in range(len(leads)):
         text = source[bounds[document] : bounds[document + 1]]
         inside = np.uint64(0)
-        for byte in text:  # no branches: word lengths cannot be predicted
+        for at, byte in enumerate(text):  # few branches: word lengths cannot be predicted
             letter = table[byte]
+            if ((byte == _PLUS) | (byte == _HASH) | (byte == _HYPHEN)) and symbols and inside:
+                for _ in range(_sign_length(text, at, table, letters[ends[pieces]])):
+                    letters[written] = byte
+                    written += np.uint64(1)
             kept = np.uint64(letter != 0)
             letters[written] = letter
             written += kept
@@ -138,6 +157,23 @@ def _cut(
         pieces += inside
         starts[document + 1] = pieces
         leads[document] = min(_lead(text, table), starts[document + 1] - starts[document])
+
+
+@kernel
+def _sign_length(text: Array, at: int, table: Array, initial: int) -> int:
+    """How many bytes from `at` are a sign that belongs to the word before, which has this initial.
+
+    A hyphen is a minus only after a capital or a digit, and not where it joins two words.
+    """
+    sign, before = text[at], text[at - 1]
+    length = 2 if at + 1 < len(text) and text[at + 1] == sign else 1
+    after = text[at + length] if at + length < len(text) else 0
+    marked, ends_word = 48 <= before <= 57 or 65 <= before <= 90, table[after] == 0
+    if initial <= 57 or after == sign:  # a number, or a rule across the page
+        return 0
+    if sign == _PLUS:
+        return length * (ends_word or marked or length == 2)
+    return int(length == 1 and ends_word and (marked or sign == _HASH))
 
 
 @kernel
@@ -158,10 +194,10 @@ def _lead(text: Array, table: Array) -> int:
 
 
 def _split_further(
-    pieces: pa.Array, stream: Array, plain: Array, digits: bool
+    pieces: pa.Array, stream: Array, plain: Array, splitting: Splitting
 ) -> tuple[pa.Array, Array, Array]:
     """Replace pieces by their words. Also gives each old position's place in the new stream."""
-    parts = [_unicode_words(piece, digits) for piece in pieces.filter(~plain).to_pylist()]
+    parts = [_unicode_words(piece, splitting) for piece in pieces.filter(~plain).to_pylist()]
     found = pa.array(list(itertools.chain.from_iterable(parts)), pa.string())
     encoded = pc.dictionary_encode(pa.concat_arrays([pieces.filter(plain), found]))
     lengths, firsts = np.ones(len(pieces), np.int32), np.cumsum(plain, dtype=np.int32) - 1
@@ -172,26 +208,28 @@ def _split_further(
     return encoded.dictionary, look_up(encoded.indices.to_numpy(), positions), starts_of(grown)
 
 
-def _unicode_words(piece: str, digits: bool) -> list[str]:
+def _unicode_words(piece: str, splitting: Splitting) -> list[str]:
     """Runs of letters and single emoji. Scripts without spaces give characters and their pairs."""
     words: list[str] = []
-    ignored, word = _patterns(digits)
+    ignored, word = _patterns(*splitting)
     folded = unicodedata.normalize("NFKC", ignored.sub("", piece)).casefold()
     for unspaced, spaced in word.findall(unicodedata.normalize("NFC", folded)):
         if spaced:
-            words.append(spaced)
+            words.append(spaced.replace("−", "-"))
         for first in range(len(unspaced)):
             words.extend(dict.fromkeys([unspaced[first], unspaced[first : first + 2]]))
     return words
 
 
 @functools.cache
-def _patterns(digits: bool) -> tuple[Any, Any]:
+def _patterns(digits: bool, symbols: bool) -> tuple[Any, Any]:
     import regex
 
     letter = r"[\p{L}\p{M}\p{N}]" if digits else r"[\p{L}\p{M}]"
     unspaced = rf"[[{_UNSPACED}]--[\p{{P}}\p{{S}}\p{{Z}}\p{{N}}\p{{scx=Latin}}]]"
-    word = rf"({unspaced}+)|([{letter}--{unspaced}]+|\p{{Extended_Pictographic}})"
+    run = f"[{letter}--{unspaced}]+"
+    signed = rf"(?=\p{{L}}){run}+(?:\+\+?|[#−-](?!{letter}))|" * symbols
+    word = rf"({unspaced}+)|({signed}{run}|\p{{Extended_Pictographic}})"
     # Normalising sorts accents in quadratic time. No language puts 30 on a letter (UAX #15).
     unseen, accent = r"\u00ad\u2060\ufe0f\u2122", r"\p{M}\uff9e\uff9f"
     ignored = f"[{unseen}]|[{accent}](?<=[{accent}{unseen}]{{31}})"

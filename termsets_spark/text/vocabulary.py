@@ -14,14 +14,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array, Arrays, flat, require, within
+from termsets_spark.arrays import Array, Arrays, flat, prefixed, require, under, within
 from termsets_spark.settings.method import TextSettings
 from termsets_spark.text.analyser import analyse
 from termsets_spark.text.keys import hash_strings
 from termsets_spark.text.table import KeyTable
 
 PREFIX = 5
-HIDDEN = "(a rare word)"
+HIDDEN = "(hidden)"
 _FORMS = ("words", "terms", "prefixes")
 # Arrow is slow to make a scalar of a Python value, which would show on a lone document.
 _SHORTEST, _NO_PREFIX = pa.scalar(PREFIX, pa.int32()), pa.scalar(None, pa.string())
@@ -36,6 +36,7 @@ class Vocabulary:
     stems: pa.Array  # each one's term; null for a stop word
     hidden: Array  # (3, words) hashes of each other word, of its term and of its prefix, or 0
     bigrams: Array = field(default_factory=lambda: np.empty((0, 2), np.int32))  # terms, sorted
+    grams: Arrays = field(default_factory=dict)  # by family, the keys that `text.grams` gives
 
     @classmethod
     def of(cls, words: pa.Array, settings: TextSettings, hide: pa.Array = None) -> Vocabulary:
@@ -78,6 +79,8 @@ class Vocabulary:
         """A feature in readable words."""
         if family == "bigrams":
             return " ".join(self.names[term] for term in self.bigrams[column])
+        if family in self.grams:
+            return HIDDEN
         if family not in ("words", "prefixes"):
             return self.names[column]
         strings = getattr(self, family)
@@ -85,24 +88,26 @@ class Vocabulary:
 
     def columns(self, words: pa.Array) -> dict[str, Array]:
         """Each word's column among the words, terms and prefixes. Only new words are stemmed."""
-        known = self._tables["words"].find(hash_strings(words))
+        known = self.tables["words"].find(hash_strings(words))
         columns = {family: table[known] for family, table in self._word_columns.items()}
         new = np.flatnonzero(known < 0)
         if len(new):
             unseen = Vocabulary.of(words.take(new), self.settings)
             for family, strings in (("terms", unseen.stems), ("prefixes", unseen._word_prefixes)):
-                columns[family][new] = self._tables[family].find(_hash(strings))
+                columns[family][new] = self.tables[family].find(_hash(strings))
         return columns | {"words": known}
 
     def save(self) -> tuple[pa.Table, Arrays]:
-        arrays = {"bigrams": self.bigrams, "hidden": self.hidden}
+        arrays = {"bigrams": self.bigrams, "hidden": self.hidden} | prefixed("grams", self.grams)
         return pa.table({"word": self.words, "stem": self.stems}), arrays
 
     @classmethod
     def load(cls, words: pa.Table, arrays: Arrays, settings: TextSettings) -> Vocabulary:
         hidden, bigrams = arrays["hidden"], arrays["bigrams"]
+        grams = under(arrays, "grams")
+        require(all(keys.dtype == np.uint64 and keys.ndim == 1 for keys in grams.values()), "grams")
         require(hidden.dtype == np.uint64 and hidden.shape[:-1] == (3,), "words")
-        vocabulary = cls(settings, flat(words["word"]), flat(words["stem"]), hidden, bigrams)
+        vocabulary = cls(settings, flat(words["word"]), flat(words["stem"]), hidden, bigrams, grams)
         require(within(bigrams, vocabulary.width("terms"), 2), "bigrams")
         return vocabulary
 
@@ -126,7 +131,7 @@ class Vocabulary:
     @cached_property
     def _keys(self) -> dict[str, Array]:
         """The hash of each column, by which a string is known."""
-        keys = {}
+        keys = dict(self.grams)
         for family, hidden in zip(_FORMS, self.hidden, strict=True):
             shown, hidden = hash_strings(getattr(self, family)), np.sort(hidden)
             # The distinct ones, except 0 and those that a readable word has too.
@@ -137,14 +142,14 @@ class Vocabulary:
         return keys
 
     @cached_property
-    def _tables(self) -> dict[str, KeyTable]:
+    def tables(self) -> dict[str, KeyTable]:
         return {family: KeyTable.of(keys) for family, keys in self._keys.items()}
 
     @cached_property
     def _word_columns(self) -> dict[str, Array]:
         """A last entry of −1 serves the words that are not known."""
         return {
-            family: np.append(self._tables[family].find(hashes), np.int32(-1))
+            family: np.append(self.tables[family].find(hashes), np.int32(-1))
             for family, hashes in zip(_FORMS[1:], self._hashes[1:], strict=True)
         }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -36,14 +37,44 @@ _THREE_FOLDS = {
     "train.folds": 3,
     "train.slice_above": 10**9,
 }
-_SVM = ClassifierSettings(cost=0.5)
+_SVM = ClassifierSettings(cost=0.5, rounds=2)
 # The richer analysis doubles the time of everything after it. From this many tokens on, it must
 # gain this much to be chosen; below, proportionally less.
 _COSTLY_TOKENS, _WORTH_THE_TIME = 2_000_000, 0.0075
-_TOTAL_COST = 800
+_TOTAL_COST, _TOTAL_VISITS = 800, 4000
 # From this many labels on, a shortlist is both faster and as accurate. It has one label in 25.
 _MANY_LABELS, _SHORTEST_LIST, _LONGEST_LIST = 300, 40, 80
 _TFIDF = {"shared.weight": "tfidf", "shared.focus": 0.0}
+_TOPICS = {
+    "text.stop_words": "short",
+    "text.title_weight": 3,
+    "shared.lead": 0.3,
+    "shared.bigrams": 0.8,
+    "shared.prefixes": 0.5,
+    "shared.words": 0,
+    "shared.negated": 0,
+    "shared.characters": 0,
+    "shared.word_pairs": 0,
+}
+# Style is in the common words and their endings, and no more in the title than elsewhere.
+_STYLE = {
+    "text.stop_words": "none",
+    "text.title_weight": 1,
+    "shared.lead": 0,
+    "shared.words": 0.6,
+    "shared.bigrams": 1.1,
+}
+# A text of at most so many words has no title, and every part of it counts.
+_SHORT_TEXT = 40
+_SHORT = {
+    "text.stop_words": "none",
+    "shared.lead": 0,
+    "shared.prefixes": 0,
+    "shared.negated": 0.3,
+    "shared.characters": 1.2,
+    "shared.word_pairs": 0.7,
+}
+_NEGATED, _NOTICEABLE = {"shared.negated": 0.5}, 0.003
 _BOOLEAN = {"shared.weight": "1", "shared.focus": 0.0}
 
 Changes = dict[str, Any]
@@ -56,23 +87,30 @@ def choose_settings(
     if settings.classifier.cost == "auto":  # a few documents must each pull harder
         cost = min(max(_TOTAL_COST / summary.documents, 0.5), 2.0)
         settings = resolve(settings, {"classifier.cost": cost})
+    if settings.classifier.rounds == "auto":  # and be visited more often
+        rounds = min(max(_TOTAL_VISITS // summary.documents, 2), 8)
+        settings = resolve(settings, {"classifier.rounds": rounds})
     if settings.labels.shortlist == "auto":
         many = settings.can_shortlist and labels >= _MANY_LABELS
         length = min(max(labels // 25, _SHORTEST_LIST), _LONGEST_LIST)
         settings = resolve(settings, {"labels.shortlist": length if many else 0})
     if settings.shortlist:  # a sample holds too little of too many labels to judge by
-        return resolve(settings, _analyses(settings)[0] | _TFIDF)
-    analyses, weightings = _analyses(settings), _weightings(settings, summary)
-    boolean = settings.shared.weight == "auto" and bool(settings.shared.lengths)
-    if len(analyses) * len(weightings) == 1 and not boolean:
+        topics = _analyses(settings, summary)[0]
+        if _is_short(summary) and "text.stop_words" in topics:
+            topics["text.stop_words"] = "none"
+        return resolve(settings, topics | _TFIDF)
+    analyses, weightings = _analyses(settings, summary), _weightings(settings, summary)
+    refinable = settings.shared.in_use and any(_refinements(settings, analyses[0]))
+    if len(analyses) * len(weightings) == 1 and not refinable:
         return resolve(settings, analyses[0] | weightings[0])
     with stage("Choosing settings by validation"), ExitStack() as stack:
         sample, sampled, common = _sample(tokens, summary, Budget.of(settings))
 
         def compare(analysis: Changes) -> tuple[TrainingData, list[float]]:
-            changed = resolve(settings, analysis | _THREE_FOLDS)
+            counted = _NEGATED if analysis.get("shared.negated") == 0 else {}
+            changed = resolve(settings, analysis | counted | _THREE_FOLDS)
             data = stack.enter_context(encoded(LocalEngine(1), sample, sampled, common, changed))
-            return data, [_merit(data, weighting) for weighting in weightings]
+            return data, [_merit(data, analysis | weighting) for weighting in weightings]
 
         threads = Budget.of(settings).threads
         samples, merits = zip(*thread_map(compare, analyses, threads), strict=True)
@@ -81,34 +119,54 @@ def choose_settings(
         table[1:] -= _WORTH_THE_TIME * min(summary.tokens / _COSTLY_TOKENS, 1)
         row, column = np.unravel_index(table.argmax(), table.shape)
         chosen = analyses[row] | weightings[column]
-        # Where common words are informative, as of an author, idf may weaken the evidence.
-        if boolean and chosen["text.stop_words"] == "none":
-            merit = _merit(samples[row], _BOOLEAN)
-            log.debug("  merit of Boolean weights: %.4f", merit)
-            chosen |= _BOOLEAN if merit > merits[row][column] else {}
+        best = merits[row][column]
+        for changes, margin in _refinements(settings, chosen):
+            merit = _merit(samples[row], chosen | changes)
+            log.debug("  merit of %s: %.4f", changes, merit)
+            if merit > best + margin:
+                chosen, best = chosen | changes, merit
     log.info("  %s", ", ".join(f"{name}={value}" for name, value in chosen.items()))
     return resolve(settings, chosen)
 
 
-def _analyses(settings: Settings) -> list[Changes]:
-    """One for topics and, if it differs, one for style, which keeps stop words and endings."""
-    text, shared = settings.text, settings.shared
-    stop_lists = ["smart" if text.language == "english" else "none", "none"]
-    words: list[Any] = [0, 0.6 if shared.enabled and text.stemmer != "none" else 0]
-    lean, rich = (
-        {
-            "text.stop_words": stop_lists[at] if text.stop_words == "auto" else text.stop_words,
-            "shared.words": words[at] if shared.words == "auto" else shared.words,
-        }
-        for at in (0, 1)
-    )
-    return [lean] if lean == rich else [lean, rich]
+def _analyses(settings: Settings, summary: Summary) -> list[Changes]:
+    """One for topics and, if it differs, one for short texts or for style.
+
+    An analysis changes only what was left on `auto`.
+    """
+    analyses = [_TOPICS, _TOPICS | (_SHORT if _is_short(summary) else _STYLE)]
+    tables, free = settings.model_dump(), {}
+    for name in _TOPICS:
+        section, key = name.split(".")
+        if tables[section][key] == "auto":
+            free[name] = [analysis[name] for analysis in analyses]
+    if "text.stop_words" in free and settings.text.language != "english":
+        free["text.stop_words"] = ["none", "none"]
+    if "shared.words" in free and settings.text.stemmer == "none":  # the terms are the words
+        free["shared.words"] = [0, 0]
+    lean, rich = ({name: values[at] for name, values in free.items()} for at in (0, 1))
+    differs = {name for name in lean if lean[name] != rich[name]}
+    matters = differs if settings.shared.enabled else differs & {"text.stop_words"}
+    return [lean, rich] if matters else [lean]
+
+
+def _is_short(summary: Summary) -> bool:
+    return summary.tokens <= _SHORT_TEXT * summary.documents
+
+
+def _refinements(settings: Settings, chosen: Changes) -> Iterator[tuple[Changes, float]]:
+    """Further changes to try one after another, and what each must gain."""
+    stop_words = chosen.get("text.stop_words", settings.text.stop_words)
+    if settings.shared.weight == "auto" and stop_words == "none":
+        yield _BOOLEAN, 0  # Where common words are informative, idf may weaken the evidence.
+    if chosen.get("shared.negated") == 0:
+        yield _NEGATED, _NOTICEABLE
 
 
 def _weightings(settings: Settings, summary: Summary) -> list[Changes]:
     shared = settings.shared
     weight = "tfidf" if shared.weight == "auto" else shared.weight
-    applies = shared.lengths and weight == "tfidf" and len(summary.labels) > 1
+    applies = shared.in_use and weight == "tfidf" and len(summary.labels) > 1
     focuses = [shared.focus] if shared.focus != "auto" else [0.0, 0.5] if applies else [0.0]
     return [{"shared.weight": weight, "shared.focus": focus} for focus in focuses]
 

@@ -39,7 +39,7 @@ class Features:
         return cls(data.settings, data.vocabulary, fit_weightings(data)[EVERYTHING], views)
 
     def vectors(self, texts: pa.Array) -> sparse.csr_array:
-        tokens = tokenise_texts(texts, self.settings.text.digits)
+        tokens = tokenise_texts(texts, self.settings.text.splitting)
         batch = Batch(count_features(tokens, self.vocabulary, self.settings.families))
         parts = [view.vectors(batch) * len(self.views) ** -0.5 for view in self.views.values()]
         vectors = sparse.hstack([*self.shared.families(batch).values(), *parts], "csr", np.float64)

@@ -17,6 +17,7 @@ from termsets_spark.learn.data import TrainingData, encoded
 from termsets_spark.learn.decision import Decision, learn_decision
 from termsets_spark.model.model import Model
 from termsets_spark.progress import log, stage
+from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.shortlist.calibration import PairCalibration
 from termsets_spark.text.summary import Summary, overlap, summarise
@@ -24,7 +25,9 @@ from termsets_spark.text.tokens import Tokens
 from termsets_spark.train.auto import choose_settings
 from termsets_spark.train.labelling import label_space
 from termsets_spark.train.many import fit_with_shortlist
+from termsets_spark.train.termsets import WITHOUT_TERMSETS, needs_trial, pay_on_trial
 from termsets_spark.views.known import views_for
+from termsets_spark.views.tfidf import TfidfView
 from termsets_spark.views.view import View
 
 
@@ -79,6 +82,10 @@ def fit(data: TrainingData, **fitted: tuple[View, Array]) -> Model:
     if settings.shortlist:
         settings, views, calibration, (scores, truth) = fit_with_shortlist(data)
     else:
+        if needs_trial(data):
+            fitted["shared"] = TfidfView.fit(data, None)
+            if not pay_on_trial(data, fitted["shared"][1]):
+                settings = resolve(settings, WITHOUT_TERMSETS)
         fitted = {v.name: fitted.get(v.name) or v.fit(data, None) for v in views_for(settings)}
         views = {name: view for name, (view, _) in fitted.items()}
         if settings.decision.calibrate:
@@ -86,7 +93,7 @@ def fit(data: TrainingData, **fitted: tuple[View, Array]) -> Model:
     decision = Decision(np.zeros(len(labels)))
     if calibration:
         decision = learn_decision(
-            scores, truth, data.priors, summary.label_sizes, settings.decision
+            scores, truth, data.priors, summary.label_range, settings.decision
         )
     return Model(settings, labels, summary.documents, data.vocabulary, views, calibration, decision)
 

@@ -7,23 +7,17 @@ import dataclasses
 import numpy as np
 from scipy.sparse import csr_array
 
-from termsets_spark.arrays import Array
 from termsets_spark.labels.candidates import Scores
-from termsets_spark.learn.calibration import Inputs
 from termsets_spark.learn.data import TrainingData
-from termsets_spark.learn.metrics import average_precision
-from termsets_spark.progress import log, stage
+from termsets_spark.progress import stage
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.shortlist.calibration import PairCalibration
 from termsets_spark.shortlist.training import shortlisted
+from termsets_spark.train.termsets import WITHOUT_TERMSETS, where_they_pay
 from termsets_spark.views.known import views_for
 from termsets_spark.views.termsets.view import NO_TERMSETS, TermsetView, common_labels
 from termsets_spark.views.view import View
-
-# The average precision that a label must gain from termsets to keep them.
-_WORTH_KEEPING = 0.005
-_WITHOUT_TERMSETS = {"terms.count": 0}
 
 
 def fit_with_shortlist(
@@ -33,18 +27,16 @@ def fit_with_shortlist(
     data, lists = shortlisted(data)
     settings, candidates, truth = data.settings, lists.candidates, lists.validation.labels
     if not len(common_labels(data)):
-        settings = resolve(settings, _WITHOUT_TERMSETS)
+        settings = resolve(settings, WITHOUT_TERMSETS)
     views, inputs, hits = dict[str, View](), dict(lists.hints), candidates.of_matrix(truth)
     for view in views_for(settings):
         views[view.name], inputs[view.name] = view.fit(data, lists)
-    if isinstance(termsets := views.get("own"), TermsetView):
-        views["own"] = kept = termsets.only(_gainers(termsets, inputs, candidates.labels, hits))
-        log.info(
-            "  termsets help %d of the %d commonest labels", len(kept.labels), len(termsets.labels)
-        )
+    if isinstance(termsets := views.get("own"), TermsetView) and settings.terms.use == "auto":
+        margins = inputs["shared"], inputs["own"]
+        views["own"] = kept = where_they_pay(termsets, *margins, candidates.labels, hits)
         inputs["own"][~np.isin(candidates.labels, kept.labels)] = NO_TERMSETS
         if not len(kept.labels):
-            settings = resolve(settings, _WITHOUT_TERMSETS)
+            settings = resolve(settings, WITHOUT_TERMSETS)
             del views["own"], inputs["own"]
     with stage("Calibrating"):
         # Without a vocabulary, a label that only held-out documents have is right too often.
@@ -53,12 +45,3 @@ def fit_with_shortlist(
         calibration = PairCalibration.fit(lists.held_out, inputs, candidates, *known)
         scores = Scores(candidates, calibration.probabilities(inputs, candidates))
     return settings, views, dataclasses.replace(calibration, shortlist=lists.final), (scores, truth)
-
-
-def _gainers(termsets: TermsetView, inputs: Inputs, labels: Array, hits: Array) -> Array:
-    """The positions of the view's labels that both views rank better than the shared one."""
-    gains = []
-    for label in termsets.labels:
-        shared, own, truth = (a[labels == label] for a in (inputs["shared"], inputs["own"], hits))
-        gains.append(average_precision(shared + own, truth) - average_precision(shared, truth))
-    return np.flatnonzero(np.array(gains) >= _WORTH_KEEPING)

@@ -51,4 +51,4 @@ class NameView(View):
     def load(
         cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
     ) -> NameView:
-        return cls(Names.of(name_tokens(labels, settings.text.digits), vocabulary, "terms"))
+        return cls(Names.of(name_tokens(labels, settings.text.splitting), vocabulary, "terms"))

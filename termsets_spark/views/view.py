@@ -19,6 +19,7 @@ from termsets_spark.text.vocabulary import Vocabulary
 
 BASELINE = "baseline", "any document"
 NAME = "name", "words of the label's own name"
+_KINDS = {"bigrams": "phrase", "negated": "negated", "word_pairs": "together"}
 # Per family, each column's word in the text being explained.
 Spellings = dict[str, dict[int, str]]
 
@@ -88,6 +89,4 @@ def by_word(
     """The terms of one document's product with a label, given its features' rows of weights."""
     values = vector.data * weights[:, [label]].toarray()[:, 0]
     for column, value in zip(vector.indices.tolist(), values, strict=True):
-        yield Contribution(
-            "phrase" if family == "bigrams" else "term", spellings[family][column], value
-        )
+        yield Contribution(_KINDS.get(family, "term"), spellings[family][column], value)

@@ -12,6 +12,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 from termsets_spark import TermsetClassifier, TermsetVectorizer, UserError, load
+from termsets_spark.settings.method import GRAMS
 
 SINGLE, MULTI = documents(), documents(multi=True)
 X, Y = texts(SINGLE), [record["labels"][0] for record in SINGLE]
@@ -62,11 +63,15 @@ def test_the_vectorizer_feeds_another_classifier(config):
     assert pipeline.predict(NEW).tolist() == ["cooking", "law", "space"]
     names = pipeline[0].get_feature_names_out()
     active = names[pipeline[0].transform(["oven"]).indices]
-    assert len(names) == pipeline[1].n_features_in_ and all("oven" in name for name in active)
+    assert len(names) == pipeline[1].n_features_in_ and all(
+        "oven" in name or name.startswith("characters") for name in active
+    )
 
 
 def test_the_shared_terms_are_sublinear_tfidf():
-    off = {f"shared.{name}": 0 for name in ("lead", "bigrams", "words", "prefixes", "focus")}
+    off = {
+        f"shared.{name}": 0 for name in ("lead", "bigrams", "words", "prefixes", "focus", *GRAMS)
+    }
     plain = {"text.stop_words": "none", "text.stemmer": "none", "text.title_weight": 1}
     ours = TermsetVectorizer(settings=off | plain | {"shared.terms": 1}, terms=0).fit_transform(
         X, Y

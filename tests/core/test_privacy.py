@@ -27,7 +27,7 @@ def test_a_model_and_its_explanations_hold_no_secret(tmp_path, preset, overrides
     shown = "".join(file.read_text("latin-1") for file in (tmp_path / "m").iterdir())
     shown += repr([model.explain_label(label, 10_000) for label in model.labels])
     shown += repr(model.explain("rocket orbit", model.labels))
-    assert "rocket" in shown and "rare word" not in shown
+    assert "rocket" in shown and "hidden)" not in shown
     assert not [piece for piece in PIECES if piece in shown]
 
 

@@ -23,7 +23,7 @@ def halves(archive):
 
 def scores(archive, preset, overrides=None):
     settings = resolve(preset, overrides)
-    tokens = functools.partial(tokenise, digits=settings.text.digits)
+    tokens = functools.partial(tokenise, splitting=settings.text.splitting)
     seen, unseen = (half.shards.map(tokens).cache() for half in halves(archive))
     summary = evaluate(train(LocalEngine(), seen, settings), unseen)
     return 100 * summary["macro_f1"], 100 * summary["micro_f1"]

@@ -16,7 +16,7 @@ from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.calibration import sigmoid
 from termsets_spark.learn.products import Multiplier
 from termsets_spark.learn.ranking import TopLabels
-from termsets_spark.settings.method import ClassifierSettings, TextSettings
+from termsets_spark.settings.method import ClassifierSettings, Splitting, TextSettings
 from termsets_spark.shortlist import network, svms
 from termsets_spark.shortlist.table import BINS, associations, pick_best
 from termsets_spark.text.counts import count_features
@@ -97,7 +97,7 @@ def test_each_label_gets_linearsvcs_weights_on_its_own_examples():
 def test_held_out_documents_reach_only_the_final_weights():
     x, held = random_matrix((120, 30), 0.3, 0), np.arange(120) >= 100
     signs = np.random.default_rng(0).choice([-1, 1], (4, 120)).astype(np.int8)
-    options = ClassifierSettings(cost=1)
+    options = ClassifierSettings(cost=1, rounds=2)
     without, final = svms._fit(x, sparse.csr_array(signs), held, options)
     alone, _ = svms._fit(x[:100], sparse.csr_array(signs[:, :100]), held[:100], options)
     np.testing.assert_array_equal(without.toarray(), alone.toarray())
@@ -119,9 +119,9 @@ def test_names_and_synonyms_are_found_in_part_and_whole():
         ("Heart Attack", "Risk", "The"), np.zeros(3), {}, {"Risk": ["Grave Danger"]}
     )
     documents = ["hearts at risk", "a danger, and an attack of the heart", "grave danger, risk", ""]
-    tokens = tokenise_texts(pa.array(documents), True)
-    vocabulary = Vocabulary.of(tokens.words, TextSettings())
-    names = Names.of(name_tokens(labels, True), vocabulary, "terms")
+    tokens = tokenise_texts(pa.array(documents), Splitting())
+    vocabulary = Vocabulary.of(tokens.words, TextSettings(title_weight=1))
+    names = Names.of(name_tokens(labels, Splitting()), vocabulary, "terms")
     terms = count_features(tokens, vocabulary, ["terms"])["terms"]
     shares = [[0.5, 1, 0], [1, 0.5, 0], [0, 1, 0], [0, 0, 0]]
     assert names.shares(terms, Candidates.all(4, 3)).tolist() == shares

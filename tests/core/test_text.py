@@ -3,22 +3,24 @@ import re
 import unicodedata
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from termsets_spark.engine import LocalEngine
-from termsets_spark.settings.method import TextSettings
+from termsets_spark.settings.method import Splitting, TextSettings
 from termsets_spark.text.analyser import analyse
 from termsets_spark.text.counts import count_features
+from termsets_spark.text.grams import Grams
 from termsets_spark.text.keys import text_keys
 from termsets_spark.text.lexicon import learn_vocabulary
 from termsets_spark.text.tokens import tokenise_texts
 
 
-def tokens_of(*texts, digits=True):
-    return tokenise_texts(pa.array(texts, pa.string()), digits)
+def tokens_of(*texts, digits=True, symbols=False):
+    return tokenise_texts(pa.array(texts, pa.string()), Splitting(digits, symbols))
 
 
 def words_of(tokens):
@@ -59,7 +61,8 @@ def test_other_scripts(text, words):
 @pytest.mark.parametrize("stemmer", ["snowball", "nltk"])
 def test_languages(stemmer):
     english, german = (
-        TextSettings(stemmer=stemmer, language=name) for name in ("english", "German")
+        TextSettings(stemmer=stemmer, stop_words="smart", language=name)
+        for name in ("english", "German")
     )
     assert analyse(["the", "don", "won", "running"], english) == [None, None, "won", "run"]
     assert analyse(["the", "häuser", "haus"], german) == ["the", "haus", "haus"]
@@ -88,7 +91,47 @@ def test_keys_depend_on_words_alone():
 
 
 def vocabulary_of(*texts):
-    return learn_vocabulary(LocalEngine().shards([tokens_of(*texts)]), TextSettings(), 99, 99)
+    return learn_vocabulary(
+        LocalEngine().shards([tokens_of(*texts)]), TextSettings(title_weight=3), 99, 99
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("C, C++ and C#; C++11", "c c++ and c# c++ 11"),
+        ("HER2+ HER2− HER2- ER-/PR- CD4+CD25+ CD8⁺", "her2+ her2- her2- er- pr- cd4+ cd25+ cd8+"),
+        ("HER2-negative HER2−positive pre- and", "her2 negative her2 positive pre and"),
+        ("3+/-2 a+b #tag X---Y page#top 5+", "3 2 a b tag x y page top 5"),
+    ],
+)
+def test_a_sign_stays_with_the_word_that_it_ends(text, words):
+    assert words_of(tokens_of(text, "B+", symbols=True)) == [words.split(), ["b+"]]
+
+
+def test_grams_are_those_of_a_loop():
+    texts = ["not so very good a film, isn't it dull", "", "no", "né good"]
+    tokens = tokens_of(*texts)
+    term_of, words = np.arange(len(tokens.words), dtype=np.int32), words_of(tokens)
+
+    def found(family):
+        grams = Grams.of(family, tokens, term_of)
+        members = [tuple(tokens.words.take(tokens.stream[at]).to_pylist()) for at in grams.tokens.T]
+        return [members[a:b] for a, b in itertools.pairwise(grams.starts)], grams.keys[grams.stream]
+
+    negated = [(word,) for word in ("so", "very", "good", "a", "it", "dull")]
+    assert found("negated")[0] == [negated, [], [], []]
+    assert found("word_pairs")[0] == [list(itertools.combinations(own, 2)) for own in words]
+    padded = [f" {word} " for own in words for word in own]
+    runs = [
+        w[at : at + n]
+        for w in padded
+        for at in range(len(w))
+        for n in (3, 4, 5)
+        if at + n <= len(w)
+    ]
+    keys = found("characters")[1]
+    assert len(set(zip(runs, keys, strict=True))) == len(set(runs)) == len(set(keys))
 
 
 def test_counts_of_every_family():
@@ -120,7 +163,7 @@ def test_bigrams_span_no_stop_word_title_or_document():
 def test_a_word_of_one_document_counts_but_cannot_be_read():
     vocabulary = vocabulary_of("zebras zebras pin4711 runs", "running b12", "running b12 zebra")
     assert vocabulary.words.to_pylist() == ["b12", "running"]
-    assert vocabulary.names == ["b12", "running", "(a rare word)"]
+    assert vocabulary.names == ["b12", "running", "(hidden)"]
     columns = vocabulary.columns(pa.array(["zebra", "zebras", "zebraic", "pin4711", "runs"]))
     assert columns["terms"].tolist() == [2, 2, -1, -1, 1]
     assert columns["prefixes"].tolist() == [1, 1, 1, -1, -1]

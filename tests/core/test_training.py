@@ -93,7 +93,11 @@ def test_nothing_leaks_into_validation_when_labels_are_shuffled(overrides):
 )
 def test_fast_scoring_equals_the_definition(overrides):
     model = trained(documents(multi=True), "thesis", overrides)
-    batch = model.encode(tokenise_texts(pa.array([*texts(NEW), "", "oven", "oven butter"]), False))
+    batch = model.encode(
+        tokenise_texts(
+            pa.array([*texts(NEW), "", "oven", "oven butter"]), model.settings.text.splitting
+        )
+    )
     view = model.views["own"]
     assert view._index is not None
     found = view.score(batch, Candidates.all(len(batch), 4))
@@ -102,7 +106,7 @@ def test_fast_scoring_equals_the_definition(overrides):
 
 def test_validation_keeps_stop_words_when_they_are_the_signal():
     draw = random.Random(0)
-    habits = {"ann": "whilst upon thus the and", "bob": "while on so the and"}
+    habits = {"ann": "which also that the and", "bob": "who on so the and"}
     corpus = records(
         *(
             (" ".join([*draw.choices(habits[who].split(), k=8), record["text"]]), [who])
@@ -111,7 +115,7 @@ def test_validation_keeps_stop_words_when_they_are_the_signal():
     )
     model = trained(corpus)
     assert model.settings.text.stop_words == "none"
-    assert model.predict(["upon the oven thus", "so the oven on"]) == [["ann"], ["bob"]]
+    assert model.predict(["which the oven also", "so the oven on"]) == [["ann"], ["bob"]]
 
 
 def test_a_script_without_spaces():

@@ -62,7 +62,7 @@ def test_a_seed_gives_one_result_on_any_engine(finished, spark, tmp_path):
 def test_train_makes_the_same_model_from_the_results_settings(finished):
     out, result = finished
     assert result["settings"]["shared.weight"] == result["formula"]
-    assert result["settings"]["text.stop_words"] in ("smart", "none")
+    assert result["settings"]["text.stop_words"] in ("short", "none")
     again, unseen = trained(RECORDS, overrides=result["settings"]), texts(documents(20, seed=1))
     np.testing.assert_allclose(load(out / "model").scores(unseen), again.scores(unseen), atol=1e-6)
 

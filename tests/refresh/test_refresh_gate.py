@@ -96,7 +96,7 @@ def words(tokens):
 def test_no_judged_document_was_trained_on(site, monkeypatch, shares):
     trained, train = [], candidate.train
 
-    def watch(engine, shards, settings):
+    def watch(engine, shards, settings, ids):
         trained.append({text for batch in shards for text in words(batch)})
         return train(engine, shards, settings)
 

@@ -50,11 +50,16 @@ class TermsetView(View):
 
     @classmethod
     def fit(
-        cls, data: TrainingData, shortlisted: Shortlisted | None, mined: Mined | None = None
+        cls,
+        data: TrainingData,
+        shortlisted: Shortlisted | None,
+        mined: Mined | None = None,
+        labels: Array | None = None,
     ) -> tuple[TermsetView, Array]:
-        """`mined` spares the mining, where an earlier fit has done it."""
+        """`mined` spares the mining, where an earlier fit has done it. `labels` limits a trial."""
         chunks, settings = data.chunks(), data.settings
-        labels = common_labels(data) if shortlisted else np.arange(len(data.labels))
+        if labels is None:
+            labels = common_labels(data) if shortlisted else np.arange(len(data.labels))
         features, weights, margins = [], [], dict[int, list[Array]]()
         for run in mined or mine(data.of_labels(labels)):
             usage = next(iter(run.values())).usage
