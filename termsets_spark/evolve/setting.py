@@ -34,6 +34,7 @@ _FIXED = {
     "shared.focus": 0,
     "shared.weight": "tfidf",  # what `text.stop_words = auto` is decided with
     "classifier.kind": "svm",
+    "text.encoder": None,
 }
 _UNLESS_GIVEN = {
     "text.title_weight": 1,

@@ -36,6 +36,7 @@ def counting_key(settings: Settings) -> Hashable:
     return (
         settings.text,
         settings.shared,
+        settings.semantic,
         settings.families,
         settings.train,
         settings.labels,

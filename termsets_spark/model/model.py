@@ -24,10 +24,10 @@ from termsets_spark.settings.schema import Settings
 from termsets_spark.shortlist.calibration import PairCalibration
 from termsets_spark.shortlist.shortlist import Shortlist
 from termsets_spark.text.batch import Batch
-from termsets_spark.text.counts import count_features
 from termsets_spark.text.strings import Texts, batches
 from termsets_spark.text.tokens import Tokens, tokenise_texts
 from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.views.embedding.view import EmbeddingView
 from termsets_spark.views.known import views_for
 from termsets_spark.views.tfidf import TfidfView
 from termsets_spark.views.view import Evidence, View
@@ -165,7 +165,9 @@ class Model:
         storage.write(folder, storage.Saved(header, words, arrays))
 
     def encode(self, tokens: Tokens) -> Batch:
-        return Batch(count_features(tokens, self.vocabulary, self.settings.families))
+        if isinstance(view := self.views.get("embedding"), EmbeddingView):
+            tokens = view.encoder.embedded(tokens)
+        return Batch.of(tokens, self.vocabulary, self.settings.families)
 
     def score(self, batch: Batch) -> Scores:
         """Probabilities, or else the mean of the views' margins."""
@@ -225,7 +227,7 @@ def _restore(saved: storage.Saved) -> Model:
     if isinstance(shared := views.get("shared"), TfidfView) and settings.shortlist:
         known = under(arrays, "shortlist"), settings, vocabulary, labels
         shortlist = Shortlist.load(*known, shared.weighting)
-        calibration = PairCalibration.load(under(arrays, "calibration"), shortlist)
+        calibration = PairCalibration.load(under(arrays, "calibration"), shortlist, views)
     elif settings.decision.calibrate:
         kinds = {name: view.gives_margins for name, view in views.items()}
         calibration = Calibration.load(under(arrays, "calibration"), kinds, len(labels))

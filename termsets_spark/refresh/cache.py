@@ -1,4 +1,4 @@
-"""The tokens of every input file, kept in the store so that each file is read once."""
+"""Each input file's tokens and any vectors, kept in the store so that each file is read once."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from termsets_spark.refresh.documents import Documents, decode, encode
 from termsets_spark.refresh.files import read_json
 from termsets_spark.settings.method import Splitting
 from termsets_spark.storage.atomic import remove, write_file, write_json
+from termsets_spark.text.encoder import Encoder
 
 _INDEX = "index.json"
 _TASK_BYTES = 16 << 20
@@ -45,15 +46,22 @@ class TokenCache:
     folder: Path
     keys: dict[str, str]
     packs: list[Pack]
+    encoder: str | None = None  # the digest of the one whose vectors the packs hold
 
     @classmethod
     def open(cls, folder: Path) -> TokenCache:
         index = read_json(folder / _INDEX)
-        return cls(folder, index.get("keys", {}), [Pack(**pack) for pack in index.get("packs", ())])
+        packs = [Pack(**pack) for pack in index.get("packs", ())]
+        return cls(folder, index.get("keys", {}), packs, index.get("encoder"))
 
     @property
     def size(self) -> int:
         return sum(pack.size for pack in self.packs)
+
+    def for_encoder(self, encoder: Encoder | None) -> TokenCache:
+        """Itself, or an empty one if its vectors are another encoder's."""
+        digest = encoder.digest if encoder else None
+        return self if digest == self.encoder else TokenCache(self.folder, {}, [], digest)
 
     def keep_only(self, keys: dict[str, str]) -> TokenCache:
         """Erase the files that have changed or gone, or that have lost a pack."""
@@ -65,7 +73,7 @@ class TokenCache:
                 packs.append(pack)
             elif files:
                 packs.append(_write(self.folder, _only_files(_read(self.folder, pack), files)))
-        cache = TokenCache(self.folder, valid, packs)
+        cache = TokenCache(self.folder, valid, packs, self.encoder)
         cache.save()
         return cache
 
@@ -76,15 +84,17 @@ class TokenCache:
         keys: dict[str, str],
         options: ReadOptions,
         splitting: Splitting,
+        encoder: Encoder | None,
     ) -> TokenCache:
         """With these files too. Nothing hashes them as done until `save`."""
         if not files:
             return self
         read = partial(read_part, options=options)
         batches = engine.shards(plan_parts(engine, files, options.settings)).flat_map(read)
-        packs = batches.map(partial(_pack, self.folder, splitting)).reduce(operator.add)
+        batches = batches.spread() if encoder else batches
+        packs = batches.map(partial(_pack, self.folder, splitting, encoder)).reduce(operator.add)
         done = {file.name: keys[file.name] for file in files}
-        cache = TokenCache(self.folder, self.keys | done, self.packs + (packs or []))
+        cache = TokenCache(self.folder, self.keys | done, self.packs + (packs or []), self.encoder)
         if cache._missing():
             raise UserError(f"The executors and the driver must share {self.folder.parent}.")
         return cache
@@ -92,7 +102,9 @@ class TokenCache:
     def save(self) -> None:
         """Save the index, and delete the packs that are not in it."""
         packs = [vars(pack) for pack in self.packs]
-        write_json(self.folder / _INDEX, {"keys": self.keys, "packs": packs})
+        write_json(
+            self.folder / _INDEX, {"keys": self.keys, "packs": packs, "encoder": self.encoder}
+        )
         wanted = {_INDEX, *(pack.name for pack in self.packs)}
         for file in self.folder.iterdir():
             if file.name not in wanted:
@@ -108,8 +120,11 @@ class TokenCache:
         return [pack for pack in self.packs if sizes.get(pack.name) != pack.size]
 
 
-def _pack(folder: Path, splitting: Splitting, batch: Parsed[pa.Table]) -> list[Pack]:
+def _pack(
+    folder: Path, splitting: Splitting, encoder: Encoder | None, batch: Parsed[pa.Table]
+) -> list[Pack]:
     documents = None if batch.documents is None else Documents.of(batch, splitting)
+    documents = encoder.embedded(documents) if encoder and documents else documents
     return [_write(folder, Parsed(batch.inventory, documents))]
 
 

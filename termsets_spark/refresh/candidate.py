@@ -21,6 +21,7 @@ from termsets_spark.refresh.inputs import Inputs
 from termsets_spark.refresh.record import RunRecord, label_drift
 from termsets_spark.refresh.store import Store, Version
 from termsets_spark.settings.schema import Settings
+from termsets_spark.text.encoder import Encoder
 from termsets_spark.train.job import train
 from termsets_spark.train.labelling import in_vocabulary
 
@@ -36,15 +37,15 @@ def update_corpus(
     if reading.skip_bad:
         reserve_rejects(reading, source)
     files = list_files(source, reading, "train")
-    before = TokenCache.open(store.folder / "tokens")
-    cache = before.keep_only(inputs.keys)
+    before, encoder = TokenCache.open(store.folder / "tokens"), Encoder.named(settings)
+    cache = before.for_encoder(encoder).keep_only(inputs.keys)
     unread = inputs.keys.keys() - cache.keys.keys()
     new = [file for file in files if file.name in unread and not file.omitted]
     record.read, record.removed = [f.name for f in new], sorted(before.keys - inputs.keys.keys())
     with stage("Reading new and changed files"):
         log.info("  %s of %s", f"{len(new):,}", f"{len(inputs.keys):,}")
         options = ReadOptions.for_training(files, reading)
-        cache = cache.extended(engine, new, inputs.keys, options, settings.text.splitting)
+        cache = cache.extended(engine, new, inputs.keys, options, settings.text.splitting, encoder)
         inputs.check_unchanged()
         cache.save()
     with stage("Applying replacements and deletions"):

@@ -38,10 +38,11 @@ def _named_or_formula(*names: str) -> AfterValidator:
 
 
 class Splitting(NamedTuple):
-    """The settings that decide where a word ends."""
+    """The settings that decide where a word ends, and whether an encoder needs the texts."""
 
     digits: bool = True
     symbols: bool = True
+    encoder: str | None = None
 
 
 class TextSettings(Section):
@@ -57,7 +58,7 @@ class TextSettings(Section):
 
     @property
     def splitting(self) -> Splitting:
-        return Splitting(self.digits, self.symbols)
+        return Splitting(self.digits, self.symbols, self.encoder)
 
 
 class TermSettings(Section):

@@ -18,6 +18,7 @@ from termsets_spark.settings.method import (
 from termsets_spark.settings.refresh import RefreshSettings
 from termsets_spark.settings.rules import RulesSettings
 from termsets_spark.settings.section import Section
+from termsets_spark.settings.semantic import SemanticSettings
 
 
 class TrainSettings(Section):
@@ -51,6 +52,7 @@ class Settings(Section):
     terms: TermSettings = Field(default_factory=TermSettings)
     termsets: TermsetSettings = Field(default_factory=TermsetSettings)
     shared: SharedSettings = Field(default_factory=SharedSettings)
+    semantic: SemanticSettings = Field(default_factory=SemanticSettings)
     classifier: ClassifierSettings = Field(default_factory=ClassifierSettings)
     decision: DecisionSettings = Field(default_factory=DecisionSettings)
     train: TrainSettings = Field(default_factory=TrainSettings)

@@ -6,6 +6,7 @@ label goes with those that the first finds likely.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,14 +21,14 @@ from termsets_spark.learn.products import Multiplier
 from termsets_spark.shortlist import network
 from termsets_spark.shortlist.shortlist import NAME_HINTS, Shortlist
 
-# Rows of the networks' inputs. The second reads the first's and three more.
+# Rows of the networks' inputs. The first also reads any other views, and the second three more.
 _FIRST = (
     "shared", "association", "own", "peak", *NAME_HINTS, "rank", "best", "share", "top",
     "words", "count", "listed", "reliability",
 )  # fmt: skip
-_ROWS = {name: row for row, name in enumerate((*_FIRST, "logit", "company", "likely"))}
+_SECOND = "logit", "company", "likely"
 # Where little is known, the first network stays near these weights and offset.
-_USUAL = {"shared": 3.0, "association": 0.5, "name": 1.0}
+_USUAL = {"shared": 3.0, "association": 0.5, "name": 1.0, "embedding": 2.0}
 # Labels less likely than this say nothing of the others.
 _LIKELY = 0.05
 # A network learns from every positive, the best so many candidates, and this share of the rest.
@@ -44,6 +45,7 @@ class PairCalibration:
     first: Array
     second: Array
     exclusive: bool
+    others: tuple[str, ...] = ()  # the views that are not in `_FIRST`
 
     @classmethod
     def fit(
@@ -56,18 +58,18 @@ class PairCalibration:
         exclusive: bool,
     ) -> PairCalibration:
         """From out-of-fold inputs. `hits` says which candidates are right."""
-        blank = cls(shortlist, np.empty(0), np.empty(0), exclusive)
-        rows = blank._first_rows(inputs, candidates)
-        shares = np.where(hits | (rows[_ROWS["rank"]] < np.log(_HARD)), 1, _EASY_SHARE)
+        blank = cls(shortlist, np.empty(0), np.empty(0), exclusive, _others(inputs))
+        rows, names = blank._first_rows(inputs, candidates), blank._names
+        shares = np.where(hits | (rows[names.index("rank")] < np.log(_HARD)), 1, _EASY_SHARE)
         drawn = learnable & (np.random.default_rng(0).random(hits.shape) < shares)
         known = hits[drawn], (1 / shares[drawn]).astype(np.float32)
         with threadpool_limits(1, "blas"):  # sums must not depend on the number of cores
-            start = np.array([*(_USUAL.get(name, 0) for name in _FIRST), 0])
-            first = network.fit_network(rows[: len(_FIRST), drawn].T, *known, start)
+            start = np.array([*(_USUAL.get(name, 0) for name in names[: -len(_SECOND)]), 0])
+            first = network.fit_network(rows[: -len(_SECOND), drawn].T, *known, start)
             blank._add_company(rows, first, candidates)
-            start = np.arange(len(_ROWS) + 1) == _ROWS["logit"]
+            start = np.arange(len(names) + 1) == names.index("logit")
             second = network.fit_network(rows[:, drawn].T, *known, start * 1.0)
-        return cls(shortlist, first, second, exclusive)
+        return cls(shortlist, first, second, exclusive, blank.others)
 
     def probabilities(self, inputs: Inputs, candidates: Candidates) -> Array:
         found, step = (
@@ -99,6 +101,7 @@ class PairCalibration:
 
         whole, slopes = log_odds(), {}
         empty = {"shared": -1, "own": -1, "association": 0, "name": 0}
+        empty |= dict.fromkeys(self.others, -1)
         along = {"association": ["peak"], "name": [*NAME_HINTS]}
         for name in empty.keys() & inputs.keys():
             rise = float(inputs[name][0, column]) - empty[name]
@@ -110,17 +113,22 @@ class PairCalibration:
         return {"first": self.first, "second": self.second, "exclusive": np.array(self.exclusive)}
 
     @classmethod
-    def load(cls, arrays: Arrays, shortlist: Shortlist) -> PairCalibration:
+    def load(cls, arrays: Arrays, shortlist: Shortlist, views: Iterable[str]) -> PairCalibration:
         first, second = (arrays[step].astype(np.float32) for step in ("first", "second"))
-        shapes = network.shape(len(_FIRST)), network.shape(len(_ROWS))
+        loaded = cls(shortlist, first, second, bool(arrays["exclusive"]), _others(views))
+        shapes = network.shape(len(loaded._names) - len(_SECOND)), network.shape(len(loaded._names))
         require((first.shape, second.shape) == shapes, "networks")
-        return cls(shortlist, first, second, bool(arrays["exclusive"]))
+        return loaded
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return *_FIRST, *self.others, *_SECOND
 
     def _first_rows(self, inputs: Inputs, candidates: Candidates) -> Array:
         """(inputs, documents, candidates), with room for the second network's."""
-        rows = np.empty((len(_ROWS), *candidates.labels.shape), np.float32)
-        row = dict(zip(_ROWS, rows, strict=True))
-        for name in ("shared", "own", "peak", *NAME_HINTS):
+        rows = np.empty((len(self._names), *candidates.labels.shape), np.float32)
+        row = dict(zip(self._names, rows, strict=True))
+        for name in ("shared", "own", "peak", *NAME_HINTS, *self.others):
             row[name][:] = inputs.get(name, 0)
         sums = inputs["association"] + np.float32(0.01)
         top = sums.max(axis=1, keepdims=True)
@@ -137,14 +145,15 @@ class PairCalibration:
         return rows
 
     def _add_company(self, rows: Array, first: Array, candidates: Candidates) -> None:
-        rows[_ROWS["logit"]] = network.logits(first, rows[: len(_FIRST)])
-        probabilities, company = sigmoid(rows[_ROWS["logit"]]), rows[_ROWS["company"]]
+        logits, company, expected = rows[-len(_SECOND) :]
+        logits[:] = network.logits(first, rows[: -len(_SECOND)])
+        probabilities = sigmoid(logits)
         chosen = probabilities > _LIKELY
         company[:] = 0.01
         likely = with_values(candidates.matrix(chosen), probabilities[chosen])
         Multiplier(self.shortlist.related).add_at(likely, candidates, company)
         np.log(company, out=company)
-        rows[_ROWS["likely"]] = probabilities.sum(axis=1, keepdims=True)
+        expected[:] = probabilities.sum(axis=1, keepdims=True)
 
     @cached_property
     def _by_label(self) -> Arrays:
@@ -153,6 +162,10 @@ class PairCalibration:
         return {n: v.astype(np.float32) for n, v in logs.items()} | {
             "reliability": known.reliability
         }
+
+
+def _others(inputs: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(inputs) - set(_FIRST)))
 
 
 @kernel

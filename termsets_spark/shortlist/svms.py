@@ -27,7 +27,9 @@ _SAFE = 0.1
 _ENTRIES_AT_ONCE = 1 << 24
 
 
-def fit_shortlisted(data: TrainingData, shortlisted: Shortlisted) -> list[sparse.csr_array]:
+def fit_shortlisted(
+    data: TrainingData, shortlisted: Shortlisted, smallest: float = _SMALLEST
+) -> list[sparse.csr_array]:
     """(features + 1, labels) weights without the held-out documents, and then with them."""
     chunks, settings, labels = data.chunks(), data.settings.classifier, len(data.labels)
     names, examples = shortlisted.names, shortlisted.examples
@@ -44,7 +46,8 @@ def fit_shortlisted(data: TrainingData, shortlisted: Shortlisted) -> list[sparse
     def fit(run: range) -> list[sparse.csr_array]:
         vectors, signs, held_out = zip(*(_used(*piece) for piece in pieces(run)), strict=True)
         vectors = sparse.vstack(vectors, format="csr")
-        return _fit(vectors, sparse.hstack(signs, format="csr"), np.concatenate(held_out), settings)
+        signs = sparse.hstack(signs, format="csr")
+        return _fit(vectors, signs, np.concatenate(held_out), settings, float(smallest))
 
     # A job copies its documents twice. If they all fit, more jobs would only copy them more often.
     row_bytes = 8 * chunks.open(0).features["vectors"].nnz / len(chunks.open(0)) + 16
@@ -71,6 +74,7 @@ def _fit(
     signs: sparse.csr_array,
     held_out: Array,
     settings: ClassifierSettings,
+    smallest: float = _SMALLEST,
 ) -> list[sparse.csr_array]:
     """Two sets of (labels, features + 1) weights."""
     width, cost = vectors.shape[1], float(settings.cost)
@@ -90,7 +94,7 @@ def _fit(
         _fit_labels(
             vectors.indptr, vectors.indices, vectors.data, lengths, held_out,
             signs.indptr[run.start : run.stop + 1], signs.indices, signs.data, duals,
-            ridge, ceiling, int(settings.rounds), *scratch, rows, columns, values,
+            ridge, ceiling, int(settings.rounds), smallest, *scratch, rows, columns, values,
         )  # fmt: skip
         found = zip(rows, columns, values, strict=True)
         parts.append(
@@ -113,6 +117,7 @@ def _fit_labels(
     ridge: float,
     ceiling: float,
     passes: int,
+    smallest: float,
     weights: Array,
     met: Array,
     kept: Array,
@@ -158,7 +163,7 @@ def _fit_labels(
             used = np.uint64(rows[stage, label])
             for at in range(count):
                 columns[stage, used], fitted[stage, used] = met[at], kept[at]
-                used += np.uint64(abs(kept[at]) >= _SMALLEST)
+                used += np.uint64(abs(kept[at]) >= smallest)
             for at in range(0 if stage else count):
                 weights[np.uint32(met[at])] = kept[at]
             columns[stage, used], fitted[stage, used] = len(weights), intercept

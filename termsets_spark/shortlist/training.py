@@ -23,7 +23,7 @@ from termsets_spark.learn.weights import Weighting, idf
 from termsets_spark.progress import stage
 from termsets_spark.shortlist.shortlist import NameFinder, Shortlist
 from termsets_spark.shortlist.table import MOST_DOCUMENTS, Counted, associations
-from termsets_spark.text.batch import Batch
+from termsets_spark.text.batch import EMBEDDING, Batch
 from termsets_spark.text.counts import count_features
 from termsets_spark.text.tokens import tokenise_texts
 
@@ -105,6 +105,7 @@ def _add(some: Arrays, more: Arrays) -> Arrays:
 def _with_vectors(weighting: Weighting, with_bigrams: bool, batch: Batch) -> Batch:
     """The vectors, and the counts that names and termsets are found in."""
     kept = {family: batch.features[family] for family in ("terms", "bigrams")[: 1 + with_bigrams]}
+    kept |= {family: rows for family, rows in batch.features.items() if family == EMBEDDING}
     return Batch(kept | {"vectors": weighting.vectors(batch)}, batch.keys, batch.labels)
 
 

@@ -28,8 +28,10 @@ def document_keys(tokens: Tokens) -> Array:
     texts = text_keys(tokens)
     lengths = pc.list_value_length(tokens.labels).fill_null(0).to_numpy()
     labels = _hash_runs(hash_strings(tokens.labels.flatten()), starts_of(lengths))
-    parts = np.column_stack([texts, labels, tokens.leads.astype(np.uint64)])
-    whole = _hash_runs(parts.ravel(), np.arange(len(texts) + 1) * 3)
+    # An encoder reads punctuation too, so the same words may have different vectors.
+    vectors = [np.square(v, dtype=np.int32).sum(axis=1) for v in tokens.embeddings.values()]
+    parts = np.column_stack([p.astype(np.uint64) for p in (texts, labels, tokens.leads, *vectors)])
+    whole = _hash_runs(parts.ravel(), np.arange(len(texts) + 1) * parts.shape[1])
     return (texts >> _LABEL_BITS << _LABEL_BITS) | (whole >> np.uint64(64) - _LABEL_BITS)
 
 

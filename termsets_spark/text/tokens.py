@@ -95,7 +95,7 @@ def tokenise_texts(texts: pa.Array, splitting: Splitting, labels: pa.Array | Non
         starts, leads = moved[starts], moved[starts[:-1] + leads] - moved[starts[:-1]]
     if labels is None:
         labels = pa.nulls(len(texts), pa.list_(pa.string()))
-    return Tokens(labels, words, stream, starts, leads)
+    return Tokens(labels, words, stream, starts, leads, texts=texts if splitting.encoder else None)
 
 
 def _pieces(texts: pa.Array, splitting: Splitting) -> tuple[pa.Array, Array, Array]:
@@ -211,7 +211,7 @@ def _split_further(
 def _unicode_words(piece: str, splitting: Splitting) -> list[str]:
     """Runs of letters and single emoji. Scripts without spaces give characters and their pairs."""
     words: list[str] = []
-    ignored, word = _patterns(*splitting)
+    ignored, word = _patterns(splitting.digits, splitting.symbols)
     folded = unicodedata.normalize("NFKC", ignored.sub("", piece)).casefold()
     for unspaced, spaced in word.findall(unicodedata.normalize("NFC", folded)):
         if spaced:

@@ -14,8 +14,10 @@ from termsets_spark.learn.weights import Weighting, fit_weightings
 from termsets_spark.settings.schema import Settings
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.counts import count_features
+from termsets_spark.text.encoder import Encoder
 from termsets_spark.text.tokens import tokenise_texts
 from termsets_spark.text.vocabulary import HIDDEN, Vocabulary
+from termsets_spark.views.embedding.linear import directions
 from termsets_spark.views.termsets.features import LabelFeatures
 from termsets_spark.views.termsets.mining import mine
 
@@ -28,6 +30,7 @@ class Features:
     vocabulary: Vocabulary
     shared: Weighting
     views: dict[str, LabelFeatures]
+    encoder: Encoder | None  # its vector of the whole text comes last
 
     @classmethod
     def of(cls, data: TrainingData) -> Features:
@@ -36,12 +39,16 @@ class Features:
         views = {names[task.label]: found for run in mined for task, found in run.items()}
         if data.summary.exclusive and len(views) == 2:
             del views[names[0]]
-        return cls(data.settings, data.vocabulary, fit_weightings(data)[EVERYTHING], views)
+        shared = fit_weightings(data)[EVERYTHING]
+        return cls(data.settings, data.vocabulary, shared, views, data.encoder)
 
     def vectors(self, texts: pa.Array) -> sparse.csr_array:
         tokens = tokenise_texts(texts, self.settings.text.splitting)
         batch = Batch(count_features(tokens, self.vocabulary, self.settings.families))
         parts = [view.vectors(batch) * len(self.views) ** -0.5 for view in self.views.values()]
+        if self.encoder:
+            (both,) = self.encoder.embedded(tokens).embeddings.values()
+            parts.append(sparse.csr_array(directions(both)[:, : self.encoder.width]))
         vectors = sparse.hstack([*self.shared.families(batch).values(), *parts], "csr", np.float64)
         vectors.sort_indices()
         return vectors
@@ -60,4 +67,5 @@ class Features:
                 names += [
                     f"{label} {kind}: {' + '.join(words[term] for term in row)}" for row in rows
                 ]
+        names += [f"embedding: {at}" for at in range(self.encoder.width if self.encoder else 0)]
         return [f"{name} #{at}" if HIDDEN in name else name for at, name in enumerate(names)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import operator
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
@@ -20,6 +22,7 @@ from termsets_spark.progress import log, stage
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.shortlist.calibration import PairCalibration
+from termsets_spark.text.encoder import Encoder
 from termsets_spark.text.summary import Summary, overlap, summarise
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.train.auto import choose_settings
@@ -29,6 +32,8 @@ from termsets_spark.train.termsets import WITHOUT_TERMSETS, needs_trial, pay_on_
 from termsets_spark.views.known import views_for
 from termsets_spark.views.tfidf import TfidfView
 from termsets_spark.views.view import View
+
+_TEXTS_A_PIECE = 1024
 
 
 def train(
@@ -64,15 +69,36 @@ def prepared(
 ) -> Iterator[TrainingData]:
     """Decide the labels and the `auto` settings, learn the vocabulary and count the features."""
     tokens, summary, labels = label_space(tokens, summary or describe(tokens), settings, ids or {})
+    encoder = Encoder.named(settings)
     settings = choose_settings(tokens, summary, len(labels), settings)
     with ExitStack() as stack:
+        if encoder:
+            tokens = stack.enter_context(_embedded(tokens, encoder))
         with stage("Learning the vocabulary"):
             data = stack.enter_context(encoded(engine, tokens, summary, labels, settings))
         if not data.vocabulary.width("terms"):
             raise UserError(
                 "The training documents hold only stop words. Set text.stop_words=none."
             )
-        yield data
+        yield dataclasses.replace(data, encoder=encoder)
+
+
+@contextmanager
+def _embedded(tokens: Shards[Tokens], encoder: Encoder) -> Iterator[Shards[Tokens]]:
+    """The labelled documents with their vectors. Even one small file gives every core work."""
+
+    def pieces(batch: Tokens) -> Iterator[Tokens]:
+        rows = np.flatnonzero(batch.labels.is_valid())
+        step = _TEXTS_A_PIECE if batch.texts else max(len(rows), 1)
+        return (batch.take(rows[first : first + step]) for first in range(0, len(rows), step))
+
+    embedded = tokens.flat_map(pieces).spread().map(encoder.embedded).cache()
+    try:
+        with stage("Encoding the texts"):
+            embedded.map(len).reduce(operator.add)
+        yield embedded
+    finally:
+        embedded.release()
 
 
 def fit(data: TrainingData, **fitted: tuple[View, Array]) -> Model:

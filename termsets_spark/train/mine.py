@@ -8,6 +8,7 @@ import pyarrow as pa
 from termsets_spark.engine import Engine, Shards
 from termsets_spark.learn.data import TrainingData
 from termsets_spark.measures import SELECTION
+from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.train.job import prepared
@@ -31,7 +32,7 @@ MINED = pa.schema(
 
 def mine(engine: Engine, tokens: Shards[Tokens], settings: Settings) -> Iterator[pa.Table]:
     """Tables of `MINED` rows: by label, then by kind, then best first."""
-    with prepared(engine, tokens, settings) as data:
+    with prepared(engine, tokens, resolve(settings, {"text.encoder": None})) as data:
         for run in mining.mine(data.without_folds()):
             for task, features in run.items():
                 for kind, termsets in features.selection.groups.items():
