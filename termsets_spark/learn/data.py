@@ -42,6 +42,8 @@ U = TypeVar("U")
 
 _SLICE, _SHORTLIST_SLICE = 50_000, 10_000
 _LABELS_FOR_EXECUTORS = 100
+# A smaller corpus frees too little to be worth the page faults of taking it back.
+_TOKENS_WORTH_TIDYING = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class TrainingData:
         entries = np.minimum(self.labels.counts * per_document, width)
         for run in self.budget.runs(entries, len(folds.fits)):
             count = partial(FeatureCounts.of, run, folds, families=families)
-            return_freed_memory()
+            _tidy(self.summary)
             counts = self.batches.map(count).reduce(operator.add)
             assert counts
             if len(run) == len(self.labels):
@@ -148,7 +150,7 @@ class TrainingData:
 
         With `many`, the results are too large to wait for together, and come a few at a time.
         """
-        return_freed_memory()
+        _tidy(self.summary)
         if not self.workers:
             return thread_map(function, jobs, self.budget.threads)
         if many:
@@ -192,7 +194,7 @@ def encoded(
     families = [family for family in settings.families if family in GRAMS]
     vocabulary = learn_grams(known, vocabulary, families, budget.bigrams // 2)
     copies = NearCopies.of(known, summary.documents, budget.size // 4)
-    return_freed_memory()
+    _tidy(summary)
     encode = partial(
         Batch.labelled, vocabulary=vocabulary, families=settings.families, labels=labels.names
     )
@@ -200,6 +202,11 @@ def encoded(
     with ExitStack() as cleanup:
         cleanup.callback(batches.release)
         yield TrainingData(engine, settings, summary, labels, vocabulary, batches, cleanup)
+
+
+def _tidy(summary: Summary) -> None:
+    if summary.tokens > _TOKENS_WORTH_TIDYING:
+        return_freed_memory()
 
 
 def _regrouped(copies: NearCopies, batch: Batch) -> Batch:

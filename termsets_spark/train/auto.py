@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
@@ -75,6 +74,7 @@ _SHORT = {
     "shared.word_pairs": 0.7,
 }
 _NEGATED, _NOTICEABLE = {"shared.negated": 0.5}, 0.003
+_FOCUSED = {"shared.focus": 0.5}
 _BOOLEAN = {"shared.weight": "1", "shared.focus": 0.0}
 
 Changes = dict[str, Any]
@@ -99,29 +99,30 @@ def choose_settings(
         if _is_short(summary) and "text.stop_words" in topics:
             topics["text.stop_words"] = "none"
         return resolve(settings, topics | _TFIDF)
-    analyses, weightings = _analyses(settings, summary), _weightings(settings, summary)
-    refinable = settings.shared.in_use and any(_refinements(settings, analyses[0]))
-    if len(analyses) * len(weightings) == 1 and not refinable:
-        return resolve(settings, analyses[0] | weightings[0])
+    weight = "tfidf" if settings.shared.weight == "auto" else settings.shared.weight
+    focus = 0.0 if settings.shared.focus == "auto" else settings.shared.focus
+    plain = {"shared.weight": weight, "shared.focus": focus}
+    analyses = [analysis | plain for analysis in _analyses(settings, summary)]
+    if len(analyses) == 1 and not _refinements(settings, summary, analyses[0]):
+        return resolve(settings, analyses[0])
     with stage("Choosing settings by validation"), ExitStack() as stack:
         sample, sampled, common = _sample(tokens, summary, Budget.of(settings))
 
-        def compare(analysis: Changes) -> tuple[TrainingData, list[float]]:
+        def judge(analysis: Changes) -> tuple[TrainingData, float]:
             counted = _NEGATED if analysis.get("shared.negated") == 0 else {}
             changed = resolve(settings, analysis | counted | _THREE_FOLDS)
             data = stack.enter_context(encoded(LocalEngine(1), sample, sampled, common, changed))
-            return data, [_merit(data, analysis | weighting) for weighting in weightings]
+            return data, _merit(data, analysis)
 
-        threads = Budget.of(settings).threads
-        samples, merits = zip(*thread_map(compare, analyses, threads), strict=True)
-        log.debug("  merits by analysis and weighting: %s", np.round(merits, 4).tolist())
-        table = np.array(merits)
-        table[1:] -= _WORTH_THE_TIME * min(summary.tokens / _COSTLY_TOKENS, 1)
-        row, column = np.unravel_index(table.argmax(), table.shape)
-        chosen = analyses[row] | weightings[column]
-        best = merits[row][column]
-        for changes, margin in _refinements(settings, chosen):
-            merit = _merit(samples[row], chosen | changes)
+        samples, merits = zip(
+            *thread_map(judge, analyses, Budget.of(settings).threads), strict=True
+        )
+        log.debug("  merits of the analyses: %s", np.round(merits, 4).tolist())
+        price = _WORTH_THE_TIME * min(summary.tokens / _COSTLY_TOKENS, 1)
+        at = int(merits[-1] - price > merits[0])
+        chosen, best = analyses[at], merits[at]
+        for changes, margin in _refinements(settings, summary, chosen):
+            merit = _merit(samples[at], chosen | changes)
             log.debug("  merit of %s: %.4f", changes, merit)
             if merit > best + margin:
                 chosen, best = chosen | changes, merit
@@ -154,21 +155,20 @@ def _is_short(summary: Summary) -> bool:
     return summary.tokens <= _SHORT_TEXT * summary.documents
 
 
-def _refinements(settings: Settings, chosen: Changes) -> Iterator[tuple[Changes, float]]:
+def _refinements(
+    settings: Settings, summary: Summary, chosen: Changes
+) -> list[tuple[Changes, float]]:
     """Further changes to try one after another, and what each must gain."""
-    stop_words = chosen.get("text.stop_words", settings.text.stop_words)
-    if settings.shared.weight == "auto" and stop_words == "none":
-        yield _BOOLEAN, 0  # Where common words are informative, idf may weaken the evidence.
-    if chosen.get("shared.negated") == 0:
-        yield _NEGATED, _NOTICEABLE
-
-
-def _weightings(settings: Settings, summary: Summary) -> list[Changes]:
-    shared = settings.shared
-    weight = "tfidf" if shared.weight == "auto" else shared.weight
-    applies = shared.in_use and weight == "tfidf" and len(summary.labels) > 1
-    focuses = [shared.focus] if shared.focus != "auto" else [0.0, 0.5] if applies else [0.0]
-    return [{"shared.weight": weight, "shared.focus": focus} for focus in focuses]
+    shared, stop_words = settings.shared, chosen.get("text.stop_words", settings.text.stop_words)
+    focusable = shared.focus == "auto" and chosen["shared.weight"] == "tfidf"
+    # Where common words are informative, as of an author, idf may weaken the evidence.
+    stylistic = shared.weight == "auto" and stop_words == "none" and not _is_short(summary)
+    tried = (
+        (focusable and len(summary.labels) > 1, _FOCUSED, 0),
+        (stylistic, _BOOLEAN, 0),
+        (chosen.get("shared.negated") == 0, _NEGATED, _NOTICEABLE),
+    )
+    return [(changes, margin) for applies, changes, margin in tried if applies and shared.in_use]
 
 
 def _sample(
@@ -195,7 +195,7 @@ def _merit(data: TrainingData, changes: Changes) -> float:
     """Micro and macro average precision, which are steadier than F1 on a small sample."""
     if not (data.vocabulary.width("terms") and data.settings.shared.lengths):
         return -1.0
-    batch = Batch.stack(list(data.batches))
+    batch = data.cache["whole"] = data.cache.get("whole") or Batch.stack(list(data.batches))
     weightings = fit_weightings(dataclasses.replace(data, settings=resolve(data.settings, changes)))
     vectorisers = [weightings[fold].vectors for fold in range(data.folds.held)]
     margins = out_of_fold(batch, data.folds.of(batch.keys), vectorisers, _SVM)
