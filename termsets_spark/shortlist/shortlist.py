@@ -141,7 +141,7 @@ class Shortlist:
     @cached_property
     def _commonest(self) -> Array:
         """They fill the list of a document that points to too few labels."""
-        return best_first(self.counts, self.length).astype(np.int32)
+        return best_first(self.counts, len(self.counts)).astype(np.int32)
 
 
 @kernel
@@ -184,9 +184,11 @@ def _choose(
                 count += np.uint64(before == 0)
                 sums[label, 0] = max(before + value * weight, trace)
                 sums[label, 1] = max(sums[label, 1], weight)
-        for at in range(len(commonest) if count < length else 0):
-            if count < length and sums[commonest[at], 0] == 0:
-                met[count], sums[commonest[at], 0] = commonest[at], trace
+        for common in commonest:
+            if count >= length:
+                break
+            if sums[common, 0] == 0:
+                met[count], sums[common, 0] = common, trace
                 count += np.uint64(1)
         for at in range(count):
             ranks[at] = sums[np.uint32(met[at]), 0]

@@ -40,7 +40,7 @@ _SVM = ClassifierSettings(cost=0.5, rounds=2)
 # The richer analysis doubles the time of everything after it. From this many tokens on, it must
 # gain this much to be chosen; below, proportionally less.
 _COSTLY_TOKENS, _WORTH_THE_TIME = 2_000_000, 0.0075
-_TOTAL_COST, _TOTAL_VISITS = 800, 4000
+_TOTAL_COST, _DOCUMENT_VISITS, _TOKEN_VISITS = 800, 4000, 500_000
 # From this many labels on, a shortlist is both faster and as accurate. It has one label in 25.
 _MANY_LABELS, _SHORTEST_LIST, _LONGEST_LIST = 300, 40, 80
 _TFIDF = {"shared.weight": "tfidf", "shared.focus": 0.0}
@@ -88,7 +88,9 @@ def choose_settings(
         cost = min(max(_TOTAL_COST / summary.documents, 0.5), 2.0)
         settings = resolve(settings, {"classifier.cost": cost})
     if settings.classifier.rounds == "auto":  # and be visited more often
-        rounds = min(max(_TOTAL_VISITS // summary.documents, 2), 8)
+        rounds = min(
+            max(_DOCUMENT_VISITS // summary.documents, _TOKEN_VISITS // summary.tokens, 2), 8
+        )
         settings = resolve(settings, {"classifier.rounds": rounds})
     if settings.labels.shortlist == "auto":
         many = settings.can_shortlist and labels >= _MANY_LABELS
@@ -164,7 +166,11 @@ def _refinements(
     # Where common words are informative, as of an author, idf may weaken the evidence.
     stylistic = shared.weight == "auto" and stop_words == "none" and not _is_short(summary)
     tried = (
-        (focusable and len(summary.labels) > 1, _FOCUSED, 0),
+        (
+            focusable and len(summary.labels) > 1 and not chosen.get("shared.characters"),
+            _FOCUSED,
+            0,
+        ),
         (stylistic, _BOOLEAN, 0),
         (chosen.get("shared.negated") == 0, _NEGATED, _NOTICEABLE),
     )

@@ -147,6 +147,12 @@ def test_a_shortlist_works_on_a_small_corpus(count, overrides):
     assert (model.predict_proba(["", *texts(corpus)]).sum(axis=1) <= 1.0001).all()
 
 
+def test_a_shortlist_may_be_shorter_than_the_list_of_hard_negatives():
+    corpus = [*TRAIN[:300], {"title": "", "text": "", "labels": []}]
+    model = trained(corpus, overrides={"labels.shortlist": 5})
+    assert set(map(len, model.suggest([*NEW, ""]))) == {5}
+
+
 def test_a_column_of_ids_is_refused():
     with pytest.raises(UserError, match="column of ids"):
         trained([record | {"labels": [record["id"]]} for record in documents(150)])
