@@ -15,7 +15,7 @@ from termsets_spark.settings.schema import Settings
 
 # With fewer documents than this, validation cannot tell one price from another.
 _FEW = 10
-_USUAL_PRICE = PRICES.index(1.4)
+_USUAL_PRICE = PRICES.index(1.3)
 # The range of log₂ strictness, and how many times it is halved in search of a target.
 _STRICTNESS, _HALVINGS = (-9.0, 5.0), 5
 

@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from termsets_spark.arrays import Array, look_up, starts_of
+from termsets_spark.arrays import Array, return_freed_memory
 from termsets_spark.engine import Shards
 from termsets_spark.rules.terms import Index, Term
+from termsets_spark.rules.words import concatenate
 from termsets_spark.text.batch import label_matrix
 from termsets_spark.text.keys import document_keys
 from termsets_spark.text.summary import Summary
@@ -63,8 +63,9 @@ def draw(
         totals = tokens.map(sizes).reduce(np.add)
         assert totals is not None
         last = max(int((totals.cumsum() <= room).sum()) - 1, 0)
-    drawn = _joined(list(tokens.map(lambda b: b.take(np.flatnonzero(lots(b)[1] <= last)))))
+    drawn = concatenate(list(tokens.map(lambda b: b.take(np.flatnonzero(lots(b)[1] <= last)))))
     drawn = drawn.take(np.argsort(document_keys(drawn)))
+    return_freed_memory()
     index = Index.of(drawn)
     terms = index.terms(ignored)
     holders = index.holders(terms)
@@ -72,19 +73,3 @@ def draw(
     weights = 1 / np.minimum(_RATES[last] * lots(drawn)[0], 1)
     truth = label_matrix(drawn.labels, labels).tocsc()
     return Sample(document_keys(drawn), weights, truth, holders[:, kept]), [terms[k] for k in kept]
-
-
-def _joined(batches: Sequence[Tokens]) -> Tokens:
-    words = pc.dictionary_encode(pa.concat_arrays([batch.words for batch in batches]))
-    renumber, firsts = (
-        words.indices.to_numpy(),
-        starts_of(np.array([len(b.words) for b in batches])),
-    )
-    streams = [look_up(renumber[at:], b.stream) for at, b in zip(firsts, batches, strict=False)]
-    return Tokens(
-        pa.concat_arrays([batch.labels for batch in batches]),
-        words.dictionary,
-        np.concatenate(streams),
-        starts_of(np.concatenate([np.diff(batch.starts) for batch in batches])),
-        np.concatenate([batch.leads for batch in batches]),
-    )

@@ -18,15 +18,17 @@ from termsets_spark.learn.metrics import f1
 from termsets_spark.rules.query import Termset
 from termsets_spark.rules.terms import Term
 
-PRICES = (12, 6, 4, 2.8, 2, 1.4, 1, 0.7)
+PRICES = (10, 5, 3, 2, 1.3, 0.85, 0.6, 0.4)
+_FIRST_STRICTNESS = 0.43  # what suits an F1 of 0.7
 _MEMBERS = 5
-_SEEDS = 4
+# How many terms each step tries to grow a termset from.
+_SEEDS = 8
 # How many terms a label may ask for, and how many more it may exclude.
 _WANTED, _EXCLUDED = 600, 150
 # Exclusions come from so many wrong documents, which hold one of so many of the best terms.
 _NEAR_MISSES, _BEST = 1000, 20
 # A further member must gain this many standard deviations of the wrong matches, beyond its price.
-_NOISE = 0.3
+_NOISE = 0.5
 # A word costs one price, a phrase half as much again, and a vague term this much more.
 _VAGUE = 2.0
 
@@ -87,22 +89,22 @@ class Problem:
 
     def queries(self, words: int, strictness: float | None) -> Iterator[list[Termset]]:
         """The query at each of `PRICES`. Without a strictness, it follows what suits F1."""
-        search = _Search(self, words, strictness or 0.43)
+        search = _Search(self, words, strictness or _FIRST_STRICTNESS)
         right, wrong = search.unmatched
         # A term that is often wrong by itself costs more.
         costs = self.costs * (1.5 - right / (right + wrong + 2))
         for price in PRICES:
-            while len(costs) and search.add(price * costs, _SEEDS):
+            while len(costs) and search.add(price * costs):
                 pass
             for termset in list(search.query):
                 search.remove(termset)
-                search.add(price * costs, 2, termset.wanted)
+                search.add(price * costs, termset.wanted)
             yield sorted(search.query, key=lambda t: -self.counts[0, search.query[t]].sum())
             if search.query and not strictness:
                 # F1 gains from documents whose precision is above half of it. On new documents
                 # it will be a little lower than on these.
                 right, wrong = self.counts[:, search.matched > 0].sum(axis=1)
-                cut = max(0.46 * float(f1(right, right + wrong, self.counts[0].sum())), 0.1)
+                cut = max(0.42 * float(f1(right, right + wrong, self.counts[0].sum())), 0.1)
                 search.strictness = cut / (1 - cut)
 
 
@@ -116,13 +118,13 @@ class _Search:
         # (2, terms) the right and wrong documents of each that the query does not yet match
         self.unmatched = np.array([side @ problem.holders for side in problem.counts])
 
-    def add(self, costs: Array, seeds: int, also: Sequence[int] = ()) -> bool:
+    def add(self, costs: Array, also: Sequence[int] = ()) -> bool:
         """Add the best termset that grows from a few promising terms, if it is worth its cost."""
         problem, members = self.problem, np.empty(_MEMBERS, np.int64)
         right, loss = self.unmatched[0], self.strictness * self.unmatched[1]
         barred = np.where(problem.sizes > self.room, np.inf, 0)
         # Further members may spare a term most of its loss.
-        promising = best_first(right - 0.3 * loss - barred, seeds).tolist()
+        promising = best_first(right - 0.3 * loss - barred, _SEEDS).tolist()
         firsts = np.array(sorted({*also, *promising, (right - loss - costs - barred).argmax()}))
         columns, rows = problem.holders, problem.rows
         count = _grow(

@@ -80,7 +80,8 @@ def record(text, *labels, title=""):
     return {"id": "", "title": title, "text": text, "labels": list(labels)}
 
 
-def test_every_term_is_found_where_sqlite_finds_it():
+def test_every_term_is_found_where_sqlite_finds_it(monkeypatch):
+    monkeypatch.setattr("termsets_spark.rules.words._AT_ONCE", 5000)
     chance = random.Random(0)
 
     def odd(most):
@@ -168,6 +169,19 @@ def test_a_label_without_evidence_gets_a_query_that_matches_nothing():
     for test in (records, None):
         assert {(r.query, r.precision) for r in mined(records, test)} == {(NOTHING, None)}
     assert_sqlite_agrees(mined(records, records), records)
+
+
+@pytest.mark.parametrize("favour", ["balanced", "precision", "recall"])
+def test_tiny_and_odd_corpora_give_queries_that_sqlite_runs(favour):
+    for seed in range(12):
+        chance = random.Random(seed)
+        words = chance.sample(ODD, 4)
+        records = [
+            record(" ".join(chance.choices(words, k=chance.randint(0, 3))), chance.choice("ab"))
+            for _ in range(chance.choice([1, 2, 5, 30]))
+        ]
+        mined(records, None, {"decision.favour": favour})
+        assert_sqlite_agrees(mined(records, records, {"decision.favour": favour}), records)
 
 
 @pytest.mark.slow
