@@ -34,6 +34,8 @@ from termsets_spark.views.tfidf import TfidfView
 from termsets_spark.views.view import View
 
 _TEXTS_A_PIECE = 1024
+# With fewer validation documents, an encoder gets the benefit of the doubt.
+_ENOUGH_TO_JUDGE = 200
 
 
 def train(
@@ -116,6 +118,15 @@ def fit(data: TrainingData, **fitted: tuple[View, Array]) -> Model:
         views = {name: view for name, (view, _) in fitted.items()}
         if settings.decision.calibrate:
             calibration, scores, truth = _calibrate(data, fitted)
+            if "embedding" in views and truth.shape[0] >= _ENOUGH_TO_JUDGE:
+                plain, others, _ = _calibrate(
+                    data, {n: fitted[n] for n in views if n != "embedding"}
+                )
+                if _log_loss(others, truth) < _log_loss(scores, truth):
+                    log.info("  the encoder does not help, so the model is saved without it")
+                    settings = resolve(settings, {"text.encoder": None})
+                    calibration, scores = plain, others
+                    del views["embedding"]
     decision = Decision(np.zeros(len(labels)))
     if calibration:
         decision = learn_decision(
@@ -146,6 +157,10 @@ def _calibrate(
             )
         candidates = Candidates.all(*truth.shape)
         return calibration, Scores(candidates, calibration.probabilities(inputs, candidates)), truth
+
+
+def _log_loss(scores: Scores, truth: sparse.csr_array) -> float:
+    return float(-np.log(np.where(truth.toarray(), scores.values, 1 - scores.values) + 1e-9).sum())
 
 
 def _truth(data: TrainingData) -> tuple[sparse.csr_array, Array]:

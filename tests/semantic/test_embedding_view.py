@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 from meanings import LABELS, PAIRS, records
-from samples import assert_same, trained, write_jsonl
+from samples import assert_same, documents, trained, write_jsonl
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
@@ -61,7 +61,7 @@ def test_the_encoder_has_one_row_in_an_explanation_that_adds_up(case):
     (meaning,) = [part for part in found.contributions if part.kind == "meaning"]
     assert meaning.value > 0
     total = sum(part.value for part in found.contributions)
-    assert total == pytest.approx(logit(found.probability), abs=0.01)
+    assert total == pytest.approx(logit(found.probability), rel=0.01)  # float32 is coarse near 1
 
 
 def test_a_saved_or_pickled_model_gives_the_same_scores(case, tmp_path):
@@ -83,6 +83,13 @@ def test_the_order_of_documents_does_not_matter(tiny):
     found = records(60)
     found += [record | {"text": record["text"] + " ?"} for record in found]
     assert_same(*(trained(order, overrides=tiny | PLAIN) for order in (found, found[::-1])))
+
+
+def test_an_encoder_that_does_not_help_is_left_out(tiny):
+    found = documents(300, noise=0.5)  # in words that it does not know
+    model, plain = (trained(found, overrides=PLAIN | more) for more in (tiny, {}))
+    assert model.views.keys() == plain.views.keys() and model.settings.text.encoder is None
+    np.testing.assert_allclose(model.scores(texts(found)), plain.scores(texts(found)), atol=0.05)
 
 
 def test_a_model_holds_no_documents_vector(tiny):
