@@ -31,6 +31,7 @@ _FIXED = {
     "shared.words": 0,
     "shared.prefixes": 0,
     **{f"shared.{family}": 0 for family in GRAMS},
+    "shared.bayes": False,
     "shared.focus": 0,
     "shared.weight": "tfidf",  # what `text.stop_words = auto` is decided with
     "classifier.kind": "svm",

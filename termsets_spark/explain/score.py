@@ -13,7 +13,15 @@ from termsets_spark.text.batch import Batch
 from termsets_spark.text.grams import Grams
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import Vocabulary
-from termsets_spark.views.view import BASELINE, NAME, Contribution, Spellings, View, by_word
+from termsets_spark.views.view import (
+    BASELINE,
+    NAME,
+    STANDING,
+    Contribution,
+    Spellings,
+    View,
+    by_word,
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ def parts_of_inputs(
         rows = shortlist.rows(text)
         parts["association"] = [part for row in rows for part in by_word(*row, spellings, label)]
     if "name" in inputs:
-        parts["name"] = [Contribution(*NAME, inputs["name"][0, column])]
+        parts["name"] = [Contribution(*NAME, STANDING, inputs["name"][0, column])]
     return parts
 
 
@@ -72,11 +80,11 @@ def contributions(
     log_odds: float | None = None,
 ) -> list[Contribution]:
     """Each input's parts times its slope. What is left of the log-odds is due to other labels."""
-    merged = defaultdict(float, {BASELINE: offset})
+    merged = defaultdict[tuple[str, str], float](float, {BASELINE: offset, STANDING: 0})
     for name, slope in sorted(slopes.items()):
         for part in parts[name]:
             merged[part.kind, part.feature] += slope * float(part.value)
     if log_odds is not None:
-        merged["context", "standing among the other labels"] = log_odds - sum(merged.values())
+        merged[STANDING] += log_odds - sum(merged.values())
     found = [Contribution(*key, value) for key, value in merged.items() if value]
     return sorted(found, key=lambda part: (-abs(part.value), part.kind, part.feature))

@@ -8,7 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from termsets_spark import weighting
-from termsets_spark.arrays import Array, Arrays, look_up, scale_rows, side_by_side, with_values
+from termsets_spark.arrays import (
+    Array,
+    Arrays,
+    look_up,
+    prefixed,
+    require,
+    scale_rows,
+    side_by_side,
+    under,
+    with_values,
+)
 from termsets_spark.engine import thread_map
 from termsets_spark.learn.data import TrainingData
 from termsets_spark.learn.feature_counts import FitCounts
@@ -17,6 +27,7 @@ from termsets_spark.settings.formula import parse_formula
 from termsets_spark.settings.method import GRAMS, SharedSettings
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.counts import SUBLINEAR
+from termsets_spark.text.vocabulary import Vocabulary
 
 # Per family, named arrays with one entry a feature.
 Statistics = dict[str, dict[str, Array]]
@@ -53,6 +64,19 @@ class Weighting:
         """The same, kept with the batch, since a shortlist and a view both read them."""
         return batch.derived(self, lambda: self.families(batch))
 
+    def save(self) -> Arrays:
+        families = (prefixed(f"{name}.statistics", each) for name, each in self.statistics.items())
+        return {name: array for arrays in families for name, array in arrays.items()}
+
+    @classmethod
+    def load(cls, arrays: Arrays, settings: SharedSettings, vocabulary: Vocabulary) -> Weighting:
+        statistics = {name: under(arrays, f"{name}.statistics") for name in settings.lengths}
+        for family, each in statistics.items():
+            require(
+                all(a.shape == (vocabulary.width(family),) for a in each.values()), "statistics"
+            )
+        return cls(settings, statistics)
+
     def vectors(self, batch: Batch) -> sparse.csr_array:
         return side_by_side(list(self.families(batch).values()))
 
@@ -64,13 +88,16 @@ def idf(holders: Array, documents: int) -> Array:
 
 def fit_weightings(data: TrainingData) -> dict[int, Weighting]:
     """A weighting for each fit. What depends on labels is computed without its left-out fold."""
+    if known := data.cache.get(key := (data.settings.shared, data.folds)):
+        return known
     gatherers = {fit: _Gatherer(data.settings.shared) for fit in data.folds.fits}
     positives = max(int(data.labels.counts.sum()), 1)
     for counts in data.feature_counts(data.settings.families):
         fits = [(gatherer, counts.without(fit)) for fit, gatherer in gatherers.items()]
         list(thread_map(lambda fit: fit[0].add(fit[1], positives), fits, data.budget.threads))
         del counts, fits  # before the next run is counted
-    return {fit: gatherer.weighting() for fit, gatherer in gatherers.items()}
+    data.cache[key] = {fit: gatherer.weighting() for fit, gatherer in gatherers.items()}
+    return data.cache[key]
 
 
 class _Gatherer:

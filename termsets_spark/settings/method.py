@@ -105,6 +105,7 @@ class SharedSettings(Section):
     negated: Literal["auto"] | Length = "auto"
     characters: Literal["auto"] | Length = "auto"
     word_pairs: Literal["auto"] | Length = "auto"
+    bayes: Literal["auto"] | bool = "auto"
     focus: Literal["auto"] | Length = "auto"
     weight: Annotated[str, _named_or_formula("auto", "tfidf")] = "auto"
 

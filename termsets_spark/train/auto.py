@@ -74,6 +74,8 @@ _SHORT = {
     "shared.word_pairs": 0.7,
 }
 _NEGATED, _NOTICEABLE = {"shared.negated": 0.5}, 0.003
+# Naive Bayes picks one label among rivals. It keeps every count, so a large corpus goes without.
+_MOST_TOKENS_FOR_BAYES = 10_000_000
 _FOCUSED = {"shared.focus": 0.5}
 _BOOLEAN = {"shared.weight": "1", "shared.focus": 0.0}
 
@@ -92,6 +94,9 @@ def choose_settings(
             max(_DOCUMENT_VISITS // summary.documents, _TOKEN_VISITS // summary.tokens, 2), 8
         )
         settings = resolve(settings, {"classifier.rounds": rounds})
+    if settings.shared.bayes == "auto":
+        pays = summary.exclusive and summary.tokens <= _MOST_TOKENS_FOR_BAYES
+        settings = resolve(settings, {"shared.bayes": pays})
     if settings.labels.shortlist == "auto":
         many = settings.can_shortlist and labels >= _MANY_LABELS
         length = min(max(labels // 25, _SHORTEST_LIST), _LONGEST_LIST)

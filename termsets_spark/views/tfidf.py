@@ -16,12 +16,10 @@ from termsets_spark.arrays import (
     best_first,
     leaders,
     load_sparse,
-    prefixed,
     require,
     save_sparse,
     sparse_rows,
     starts_of,
-    under,
 )
 from termsets_spark.labels.candidates import Candidates
 from termsets_spark.labels.space import LabelSpace
@@ -103,28 +101,22 @@ class TfidfView(View):
                     yield Evidence(kind, name, float(weights[at]))
 
     def save(self) -> Arrays:
-        arrays = {"intercepts": self.intercepts}
+        arrays = self.weighting.save() | {"intercepts": self.intercepts}
         for family, weights in self.weights.items():
             arrays |= save_sparse(f"{family}.weights", weights)
-            arrays |= prefixed(f"{family}.statistics", self.weighting.statistics[family])
         return arrays
 
     @classmethod
     def load(
         cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
     ) -> TfidfView:
-        statistics, weights = {}, {}
-        for family in settings.shared.lengths:
-            width, statistics[family] = (
-                vocabulary.width(family),
-                under(arrays, f"{family}.statistics"),
-            )
-            require(all(a.shape == (width,) for a in statistics[family].values()), "statistics")
-            weights[family] = load_sparse(arrays, f"{family}.weights", (width, len(labels)))
+        weights = {
+            name: load_sparse(arrays, f"{name}.weights", (vocabulary.width(name), len(labels)))
+            for name in settings.shared.lengths
+        }
         require(arrays["intercepts"].shape == (len(labels),), "intercepts")
-        return cls(
-            vocabulary, Weighting(settings.shared, statistics), weights, arrays["intercepts"]
-        )
+        weighting = Weighting.load(arrays, settings.shared, vocabulary)
+        return cls(vocabulary, weighting, weights, arrays["intercepts"])
 
     @cached_property
     def _multipliers(self) -> dict[str, Multiplier]:

@@ -18,6 +18,7 @@ from termsets_spark.text.batch import Batch
 from termsets_spark.text.vocabulary import Vocabulary
 
 BASELINE = "baseline", "any document"
+STANDING = "context", "standing among the other labels"
 NAME = "name", "words of the label's own name"
 _KINDS = {"bigrams": "phrase", "negated": "negated", "word_pairs": "together"}
 # Per family, each column's word in the text being explained.

@@ -6,13 +6,16 @@ import pyarrow as pa
 import pytest
 from samples import assert_same, documents, texts, token_shards, trained, training_data
 from sklearn.metrics import roc_auc_score
+from sklearn.naive_bayes import MultinomialNB
 
 from termsets_spark.engine import LocalEngine
 from termsets_spark.errors import UserError
 from termsets_spark.labels.candidates import Candidates
 from termsets_spark.learn.budget import Budget
+from termsets_spark.settings.method import FAMILIES
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.text.tokens import tokenise_texts
+from termsets_spark.views.bayes import BayesView
 from termsets_spark.views.termsets.view import TermsetView
 from termsets_spark.views.tfidf import TfidfView
 
@@ -72,7 +75,7 @@ def test_nothing_leaks_into_validation_when_labels_are_shuffled(overrides):
     settings = resolve("default", {"terms.count": 300, **overrides})
     prepared = training_data(token_shards(corpus + corpus[:200], settings), settings)
     truth = np.concatenate([batch.labels.toarray()[:, 0] for batch in prepared.validation()])
-    for view in (TfidfView, TermsetView):
+    for view in (TfidfView, TermsetView, BayesView):
         assert abs(roc_auc_score(truth, view.fit(prepared, None)[1][:, 0]) - 0.5) < 0.08
 
 
@@ -116,6 +119,18 @@ def test_validation_keeps_stop_words_when_they_are_the_signal():
     model = trained(corpus)
     assert model.settings.text.stop_words == "none"
     assert model.predict(["which the oven also", "so the oven on"]) == [["ann"], ["bob"]]
+
+
+def test_the_bayes_view_has_scikit_learns_likelihoods():
+    corpus, only_terms = documents(), {f"shared.{family}": 0 for family in FAMILIES[1:]}
+    model = trained(corpus, overrides=only_terms)
+    batch = model.encode(tokenise_texts(pa.array(texts(corpus)), model.settings.text.splitting))
+    present, labels = batch.features["terms"].toarray() > 0, [r["labels"][0] for r in corpus]
+    vectors = model.views["bayes"].weighting.vectors(batch)
+    logs = vectors @ MultinomialNB(alpha=0.1).fit(present, labels).feature_log_prob_.T
+    expected = (logs - logs.max(axis=1, keepdims=True)) / vectors.sum(axis=1)[:, None]
+    found = model.views["bayes"].score(batch, Candidates.all(len(batch), 4))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_a_script_without_spaces():

@@ -1,0 +1,138 @@
+"""Naive Bayes on the shared view's features. It needs only counts, and errs unlike an SVM."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from termsets_spark.arrays import (
+    Array,
+    Arrays,
+    load_sparse,
+    require,
+    save_sparse,
+    sparse_rows,
+    with_values,
+)
+from termsets_spark.labels.candidates import Candidates
+from termsets_spark.labels.space import LabelSpace
+from termsets_spark.learn.data import TrainingData
+from termsets_spark.learn.products import Multiplier
+from termsets_spark.learn.weights import Weighting, fit_weightings
+from termsets_spark.settings.schema import Settings
+from termsets_spark.shortlist.training import Shortlisted
+from termsets_spark.text.batch import Batch
+from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.views.view import BASELINE, STANDING, Contribution, Spellings, View, by_word
+
+# Every label is taken to have seen every feature in this much of a document.
+_SMOOTHING = 0.1
+
+
+@dataclass(frozen=True)
+class BayesView(View):
+    """A score is the mean log-likelihood of a document's features, less the best label's."""
+
+    name = "bayes"
+    gives_margins = False
+
+    weighting: Weighting
+    # log P(feature | label) is the label's floor, and the gain if they were seen together.
+    gains: dict[str, sparse.csr_array]  # per family: (features, labels)
+    floors: Array
+
+    @classmethod
+    def wanted(cls, settings: Settings) -> bool:
+        usable = settings.shared.lengths and settings.decision.calibrate and not settings.shortlist
+        return settings.shared.bayes is True and bool(usable)
+
+    @classmethod
+    def fit(cls, data: TrainingData, shortlisted: Shortlisted | None) -> tuple[BayesView, Array]:
+        weightings, families = fit_weightings(data), data.settings.shared.lengths
+        runs = [
+            {
+                (fit, name): counts.without(fit).matrix(name)
+                for fit in weightings
+                for name in families
+            }
+            for counts in data.feature_counts(families)
+        ]
+        *folds, final = (
+            cls._of(
+                weighting,
+                {name: sparse.vstack([run[fit, name] for run in runs]) for name in families},
+            )
+            for fit, weighting in weightings.items()
+        )
+        chunks = data.chunks()
+        scores = [
+            view._scores(chunk.take(chunks.validation_rows(chunk, fold)))
+            for fold, view in enumerate(folds)
+            for chunk in chunks
+        ]
+        return final, np.concatenate([each - each.max(axis=1, keepdims=True) for each in scores])
+
+    @classmethod
+    def _of(cls, weighting: Weighting, counts: dict[str, sparse.csr_array]) -> BayesView:
+        """From each family's (labels, features) documents."""
+        gains, totals = {}, np.zeros(1)
+        for family, joint in counts.items():
+            totals = totals + joint.sum(axis=1) / _SMOOTHING + joint.shape[1]
+            rows = joint.T.tocsr()
+            logs = np.log1p(rows.data / _SMOOTHING).astype(np.float32)
+            gains[family] = sparse_rows(rows.indptr, rows.indices, logs, rows.shape[1])
+        return cls(weighting, gains, -np.log(totals).astype(np.float32))
+
+    def score(self, batch: Batch, candidates: Candidates) -> Array:
+        scores = self._scores(batch)
+        return scores - scores.max(axis=1, keepdims=True)
+
+    def explain(self, text: Batch, spellings: Spellings, label: int) -> Iterator[Contribution]:
+        vectors, mass = self._vectors(text)
+        for family, vector in vectors.items():
+            gains = self.gains[family][vector.indices]
+            yield from by_word(family, vector, gains / mass[0, 0], spellings, label)
+        yield Contribution(*BASELINE, self.floors[label] - self.floors.mean())
+        yield Contribution(*STANDING, self.floors.mean() - self._scores(text).max())
+
+    def save(self) -> Arrays:
+        arrays = self.weighting.save() | {"floors": self.floors}
+        for family, gains in self.gains.items():
+            arrays |= save_sparse(f"{family}.gains", gains)
+        return arrays
+
+    @classmethod
+    def load(
+        cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
+    ) -> BayesView:
+        gains = {
+            family: load_sparse(arrays, f"{family}.gains", (vocabulary.width(family), len(labels)))
+            for family in settings.shared.lengths
+        }
+        require(arrays["floors"].shape == (len(labels),), "floors")
+        return cls(Weighting.load(arrays, settings.shared, vocabulary), gains, arrays["floors"])
+
+    def _vectors(self, batch: Batch) -> tuple[dict[str, sparse.csr_array], Array]:
+        """Each family's, and (documents, 1) their total weight."""
+        vectors = self.weighting.families(batch)
+        mass = np.sum(
+            [with_values(part, abs(part.data)).sum(axis=1) for part in vectors.values()], axis=0
+        )
+        return vectors, np.maximum(mass, np.float32(1e-6))[:, None]
+
+    def _scores(self, batch: Batch) -> Array:
+        (vectors, mass), sums = (
+            self._vectors(batch),
+            np.zeros((len(batch), len(self.floors)), np.float32),
+        )
+        for family, part in vectors.items():
+            self._multipliers[family].add(part, sums)
+        return sums / mass + self.floors
+
+    @cached_property
+    def _multipliers(self) -> dict[str, Multiplier]:
+        return {family: Multiplier(gains) for family, gains in self.gains.items()}
