@@ -20,6 +20,8 @@ _HALVED = {
     "c10": ["c10.tar.gz"],
     "r8": ["r8.tar.gz"],
     "cooking": ["cooking"],
+    "banking77": ["banking77"],
+    "trec": ["trec"],
 }
 # Every fifth document of these is held out.
 _WHOLE = {
@@ -27,6 +29,7 @@ _WHOLE = {
     "medline-2443": [_BASELINE],
     "ohsumed-all": ["ohsumed-all-docs.tar.gz"],
 }
+MANY_LABELS = {"mesh-all": "test", "tib-sid": "dev", "yso": "test"}
 SOURCES = _HALVED | _WHOLE
 PUBLIC = [*_HALVED, "medline-50"]
 
@@ -39,6 +42,8 @@ def public(name: str) -> Path:
 
 def halves(name: str) -> tuple[Path, Path]:
     """A corpus's training and test files."""
+    if name in MANY_LABELS:
+        return public(f"{name}/train.parquet"), public(f"{name}/{MANY_LABELS[name]}.parquet")
     train, test = (CACHE / name / f"{half}.parquet" for half in ("seen", "unseen"))
     if test.exists():
         return train, test
@@ -59,10 +64,10 @@ def halves(name: str) -> tuple[Path, Path]:
     return train, test
 
 
-def enlarged(documents: int, seed: int = 0) -> Path:
-    folder = CACHE / f"enlarged-{documents}-{seed}"
+def enlarged(documents: int, seed: int = 0, source: str = "ohsumed-all") -> Path:
+    folder = CACHE / f"enlarged-{source}-{documents}-{seed}"
     if not folder.exists():
-        enlarge(halves("ohsumed-all")[0], folder.with_suffix(".draft"), documents, seed)
+        enlarge(halves(source)[0], folder.with_suffix(".draft"), documents, seed)
         folder.with_suffix(".draft").rename(folder)
     return folder
 

@@ -18,7 +18,7 @@ from deap import algorithms, base, creator, gp, tools
 from sklearn.metrics import f1_score
 from sklearn.svm import LinearSVC
 
-from termsets_spark.cli.running import read_tokens
+from termsets_spark.cli.running import read_training
 from termsets_spark.cli.tables import print_table
 from termsets_spark.engine import LocalEngine
 from termsets_spark.evolve.fitness import Evaluator
@@ -127,7 +127,7 @@ def plain_loop(path: Path, generations: int) -> tuple[float, int]:
     """DEAP's `eaSimple` on a pool of processes. It is handed the folds and the statistics."""
     global TRIAL
     settings, engine = terms_only(resolve("authorship")), LocalEngine(1)
-    tokens = read_tokens(engine, str(path), settings.corpus, "train", settings.text.splitting)
+    settings, tokens, _ = read_training(engine, str(path), None, settings)
     with prepared(engine, tokens.shards, settings) as data:
         sample, options = gather(data), settings.evolve
     fold_of = deal(sample, options.folds, np.random.default_rng(0))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from corpora import CACHE, PUBLIC, SOURCES, enlarged, halves, public
+from corpora import CACHE, MANY_LABELS, PUBLIC, SOURCES, enlarged, halves, public
 from measure import HERE, Run, header, measure, row, system
 
 JOBS = HERE.parent.parent / "jobs"
@@ -150,6 +150,49 @@ def scale(only: list[str], scratch: Path) -> None:
             show(work, measure("termsets", "refresh", inbox, "--store", store))
 
 
+def many(only: list[str], scratch: Path) -> None:
+    """Thousands of labels beside PECOS XR-Linear, from raw text and with no JVM."""
+    columns = "train, s", "peak MiB", "model MB", "load, s", "documents a second"
+    header("Many labels", "corpus", "system", *columns, "micro F1", "at best", "F1@5", "nDCG@20")
+    pecos, script = _pecos(), HERE / "many.py"
+    for name in only or MANY_LABELS:
+        (seen, unseen), ours, theirs = halves(name), scratch / name, scratch / f"{name}-pecos"
+        runs = {
+            "ours": measure("termsets", "train", seen, "--model", ours, *NO_JVM),
+            "pecos": measure(pecos, script, "train-pecos", seen, theirs),
+        }
+        cut = measure("termsets", "evaluate", unseen, "--model", ours, "--json").result["micro_f1"]
+        for system_, python_, model in (("ours", sys.executable, ours), ("pecos", pecos, theirs)):
+            found = measure(python_, script, f"predict-{system_}", unseen, model).result
+            size = sum(file.stat().st_size for file in model.rglob("*")) / 1e6
+            speeds = f"{size:.0f}", f"{found['load']:.1f}", f"{found['per_second']:,.0f}"
+            scores = (
+                f"{100 * found[key]:.1f}" for key in ("best_micro_f1", "f1_at_5", "ndcg_at_20")
+            )
+            own_cut = f"{100 * cut:.1f}" if system_ == "ours" else ""
+            row(name, system_, *runs[system_].cells[:2], *speeds, own_cut, *scores)
+
+
+def _pecos() -> Path:
+    """The Python of an environment with PECOS, which needs an old NumPy but, for this, no torch."""
+    python = CACHE / "pecos" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", CACHE / "pecos"], check=True)
+        pip = [python, "-m", "pip", "install", "--quiet"]
+        subprocess.run([*pip, "numpy<2", "scipy<1.14", "scikit-learn", "pyarrow<18"], check=True)
+        subprocess.run([*pip, "--no-deps", "libpecos"], check=True)
+    return python
+
+
+def million(only: list[str], scratch: Path) -> None:
+    """A million documents enlarged from TIB-SID, and a tenth of them, on local Spark."""
+    header("Enlarged library records", "documents", "seconds", "peak MiB", "driver MiB")
+    for size in map(int, only or (100_000, 1_000_000)):
+        corpus = enlarged(size, source="tib-sid")
+        run = measure("termsets", "train", corpus, "--model", scratch / "m", "--master", "local[*]")
+        row(f"{size:,}", *run.cells[:2], f"{run.driver_peak:,.0f}")
+
+
 def experiments(only: list[str], scratch: Path) -> None:
     """The thesis's chapter 4, and its summary beside one training. Results stay in the cache."""
     header("Experiments, seconds", "corpus", "train", "summary", "all")
@@ -179,7 +222,7 @@ def reading(only: list[str], scratch: Path) -> None:
 
 
 def main() -> None:
-    every = accuracy, python, mllib, commands, startup, budgets, scale
+    every = accuracy, python, mllib, commands, startup, budgets, scale, many, million
     suites = {suite.__name__: suite for suite in (*every, experiments, evolution, reading)}
     epilog = "".join(f"{name}: {suite.__doc__}\n" for name, suite in suites.items())
     parser = argparse.ArgumentParser(

@@ -126,8 +126,14 @@ def termsets(texts: list[str], truth: np.ndarray, names: list[str]) -> Predictor
 
     labels = [[names[at] for at in np.flatnonzero(row)] for row in truth]
     model = TermsetClassifier().fit(texts, labels).model_
-    binarizer = MultiLabelBinarizer(classes=names)
-    return lambda new: binarizer.fit_transform(model.predict(new))
+    assert list(model.labels) == names
+
+    def predict(new: list[str]) -> np.ndarray:
+        """As a matrix of flags, which is what the peers give."""
+        runs = model.score_texts(new)
+        return np.vstack([s.candidates.matrix(model.decision.decide(s)).toarray() for s in runs])
+
+    return predict
 
 
 def mllib(train: Path, test: Path, names: list[str]) -> np.ndarray:

@@ -69,7 +69,7 @@ def parts_of_inputs(
         rows = shortlist.rows(text)
         parts["association"] = [part for row in rows for part in by_word(*row, spellings, label)]
     if "name" in inputs:
-        parts["name"] = [Contribution(*NAME, STANDING, inputs["name"][0, column])]
+        parts["name"] = [Contribution(*NAME, inputs["name"][0, column])]
     return parts
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from samples import documents, texts, write_jsonl
+from samples import documents, many_labels, texts, write_jsonl
 
 from termsets_spark import load
 
@@ -48,6 +48,15 @@ def test_a_killed_executor_does_not_change_the_model(cluster, on_s3, termsets, t
     assert "Lost executor" in said
     termsets("train", "corpus", "--model", "b", "--master", "none", *settings)
     assert manifest(tmp_path / "a") == manifest(tmp_path / "b")
+
+
+def test_executors_shortlist_and_fit_many_labels_as_one_machine_does(
+    cluster, unpacked, termsets, tmp_path
+):
+    corpus = write_jsonl(tmp_path / "many.jsonl", many_labels(3000))
+    finish(cluster.submit("train", corpus, "--model", tmp_path / "a", spark=unpacked))
+    termsets("train", corpus, "--model", "b", "--master", "none")
+    assert load(tmp_path / "a").shortlist and manifest(tmp_path / "a") == manifest(tmp_path / "b")
 
 
 def test_refresh_and_then_predict_from_s3_to_s3(
