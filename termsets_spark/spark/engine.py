@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from py4j.protocol import Py4JJavaError
 from pyspark import RDD, Broadcast, SparkContext, SparkFiles, StorageLevel, TaskContext, cloudpickle
+from pyspark.errors import PySparkException
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
 from termsets_spark.engine import Shards, fold
@@ -216,7 +217,7 @@ def _decoding_user_errors() -> Iterator[None]:
     """On the driver: raise it again as what it was."""
     try:
         yield
-    except Py4JJavaError as error:
+    except (Py4JJavaError, PySparkException) as error:  # the second once there is a SparkSession
         if marked := _MISTAKE.search(str(error)):
             raise UserError(bytes.fromhex(marked[1]).decode()) from None
         if missing := _NO_ENVIRONMENT.search(str(error)):

@@ -101,7 +101,7 @@ def test_a_model_takes_the_vocabularys_names_ids_and_synonyms(tmp_path, vocabula
     assert model.label_ids[1] == "http://x.org/2" and model.predict(["jury"]) == [["Law"]]
     assert model.explain_label("http://x.org/2") == model.explain_label("Law")
     named, unnamed = model.scores(["zebra stripes", "zebra"])[:, -1]
-    assert 0.9 > named > 0.2 > unnamed and model.scores(["jury"])[0, -1] < 0.01
+    assert 0.99 > named > 0.5 > unnamed and model.scores(["jury"])[0, -1] < 0.01
 
 
 def test_a_vocabulary_of_other_labels_is_refused(vocabulary):

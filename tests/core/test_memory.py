@@ -34,12 +34,21 @@ def made_up(count, seed=0):
 def test_peak_memory_follows_the_budget_and_not_the_corpus(tmp_path):
     def peak(count):
         pq.write_table(made_up(count), tmp_path / "c.parquet", row_group_size=5000)
-        options = "--model", "m", "--master", "none", "--set", "train.memory=200m"
+        options = (
+            "--model",
+            "m",
+            "--master",
+            "none",
+            "--set",
+            "train.memory=200m",
+            "--set",
+            "terms.count=0",
+        )
         command = [sys.executable, "-c", PEAK, "train", "c.parquet", *options]
         return int(subprocess.check_output(command, cwd=tmp_path).split()[-1])
 
     peak(200)  # compiling takes memory of its own
-    assert peak(200_000) < peak(200) + 200 + 150
+    assert peak(200_000) < 200 + 500  # what the manual allows beside the budget
 
 
 def test_a_cache_and_a_shuffle_give_the_same_from_disk(monkeypatch):

@@ -43,7 +43,7 @@ def test_spark_jobs_do_not_grow_with_the_labels(spark):
     def jobs(labels):
         corpus = [r | {"labels": [f"l{at % labels}"]} for at, r in enumerate(documents())]
         spark.context().setJobGroup(str(labels), "")
-        trained(corpus, engine=spark)
+        trained(corpus, overrides={"terms.use": "always"}, engine=spark)
         return len(spark.context().statusTracker().getJobIdsForGroup(str(labels)))
 
     assert 0 < jobs(40) <= jobs(2) + 1

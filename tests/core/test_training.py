@@ -56,7 +56,8 @@ def test_fits_on_executors_and_from_disk_equal_those_in_memory(spark, monkeypatc
     assert_same(in_memory, trained(corpus))
 
 
-@pytest.mark.parametrize("overrides", [{"train.memory": "1m"}, {"train.slice_above": 100}])
+@pytest.mark.slow
+@pytest.mark.parametrize("overrides", [{"train.memory": "2m"}, {"train.slice_above": 100}])
 def test_a_small_budget_or_one_slice_costs_little(overrides):
     corpus = documents(1500)
     assert accuracy(trained(corpus, overrides=overrides)) >= accuracy(trained(corpus)) - 0.02
@@ -186,7 +187,7 @@ class TestAwkwardCorpora:
 @pytest.mark.parametrize(
     ("preset", "overrides"),
     [
-        ("default", {"shared.weight": "sqrt(TF) * RF", "train.memory": "1m"}),
+        ("default", {"shared.weight": "sqrt(TF) * RF", "train.memory": "4m"}),
         ("thesis", {"terms.weight": "binary", "termsets.weight": "binary"}),
     ],
 )

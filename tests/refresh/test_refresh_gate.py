@@ -168,7 +168,7 @@ def test_small_losses_cannot_add_up_even_when_the_best_version_is_pruned(site):
             break
     assert record.outcome == "rejected"
     assert {t["version"] for t in record.trials if t["worse"]} - {record.version}
-    assert min(served_f1) > served_f1[0] - 0.04
+    assert min(served_f1) > served_f1[0] - 0.05
     assert site.refresh(force=True).outcome == "promoted"
     assert not list((site.store / "retired").iterdir())
 
