@@ -11,7 +11,7 @@ from termsets_spark.learn.calibration import sigmoid
 HIDDEN = 16
 _BATCH, _PASSES, _FEWEST_STEPS, _MOST_STEPS = 512, 6, 100, 1500
 _RATE, _DECAY = 0.01, 0.01
-_BLOCK = 256
+_BLOCK = 1024
 
 
 def shape(inputs: int) -> tuple[int, int]:
@@ -63,13 +63,22 @@ def fit_network(inputs: Array, truth: Array, weights: Array, start: Array) -> Ar
 @kernel
 def _forward(network: Array, inputs: Array, sums: Array, logits: Array) -> None:
     for first in range(0, len(logits), _BLOCK):
-        found = logits[first : first + _BLOCK]
+        last = first + _BLOCK
+        found = logits[first:last]
         for unit in range(len(network)):
-            sums[:] = network[unit, -2]
-            for source in range(len(inputs)):
-                weight, values = network[unit, source], inputs[source, first : first + _BLOCK]
-                for pair in range(len(values)):
-                    sums[pair] += weight * values[pair]
+            sums.fill(network[unit, -2])
+            # Four inputs at a time, since reading and writing the sums costs more than adding.
+            for source in range(0, len(inputs) - 3, 4):
+                a, b = inputs[source, first:last], inputs[source + 1, first:last]
+                c, d = inputs[source + 2, first:last], inputs[source + 3, first:last]
+                p, q = network[unit, source], network[unit, source + 1]
+                r, s = network[unit, source + 2], network[unit, source + 3]
+                for pair in range(len(found)):
+                    sums[pair] += (p * a[pair] + q * b[pair]) + (r * c[pair] + s * d[pair])
+            for source in range(len(inputs) - len(inputs) % 4, len(inputs)):
+                p, a = network[unit, source], inputs[source, first:last]
+                for pair in range(len(found)):
+                    sums[pair] += p * a[pair]
             part, floor = network[unit, -1], np.float32(0 if unit else -np.inf)
             for pair in range(len(found)):
                 found[pair] += part * max(sums[pair], floor)

@@ -106,10 +106,10 @@ def test_held_out_documents_reach_only_the_final_weights():
 
 def test_the_network_learns_what_a_linear_model_cannot():
     random = np.random.default_rng(0)
-    inputs = random.normal(3, 2, (40_000, 2)).astype(np.float32)
-    odds = sigmoid(2 * np.abs(inputs[:, 0] - 3) + inputs[:, 1] - 7)
+    inputs = random.normal(3, 2, (40_000, 5)).astype(np.float32)
+    odds = sigmoid(2 * np.abs(inputs[:, 0] - 3) + inputs[:, 4] - 7)
     truth = random.random(len(odds)) < odds
-    fitted = network.fit_network(inputs, truth, np.ones(len(odds), np.float32), np.zeros(3))
+    fitted = network.fit_network(inputs, truth, np.ones(len(odds), np.float32), np.zeros(6))
     found = sigmoid(network.logits(fitted, np.ascontiguousarray(inputs.T)))
     assert log_loss(truth, found) < log_loss(truth, odds) + 0.01
 
