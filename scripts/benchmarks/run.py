@@ -30,8 +30,7 @@ def accuracy(only: list[str], scratch: Path) -> None:
     """The default model, with parts taken out, beside tuned scikit-learn and fastText."""
     ablations = {
         "default": [],
-        "no pairs": ["--set=termsets.pairs=0"],
-        "shared view alone": ["--set=terms.count=0"],
+        "shared view alone": ["--set=terms.count=0", "--set=shared.bayes=false"],
     }
     header("Macro / micro F1", "corpus", *ablations, "scikit-learn", "fastText")
     for name in only or PUBLIC:
