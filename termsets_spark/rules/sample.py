@@ -48,7 +48,7 @@ def draw(
     names, counts = list(summary.labels), np.array(list(summary.labels.values()))
     unlabelled = max(summary.label_sizes[0], 1)
 
-    def lots(batch: Tokens) -> tuple[Array, Array]:
+    def chances(batch: Tokens) -> tuple[Array, Array]:
         """Each document's relative chance, and the first of the rates at which it is drawn."""
         chances = np.where(pc.list_value_length(batch.labels).to_numpy(), 0, unlabelled**-0.5)
         rows, columns = label_matrix(batch.labels, names).nonzero()
@@ -56,20 +56,20 @@ def draw(
         return chances, np.searchsorted(_RATES, document_keys(batch) / 2.0**64 / chances)
 
     def sizes(batch: Tokens) -> Array:
-        return np.bincount(lots(batch)[1], np.diff(batch.starts) + _OVERHEAD, len(_RATES))
+        return np.bincount(chances(batch)[1], np.diff(batch.starts) + _OVERHEAD, len(_RATES))
 
     last = len(_RATES) - 1
     if summary.tokens + _OVERHEAD * summary.documents > room:
         totals = tokens.map(sizes).reduce(np.add)
         assert totals is not None
         last = max(int((totals.cumsum() <= room).sum()) - 1, 0)
-    drawn = concatenate(list(tokens.map(lambda b: b.take(np.flatnonzero(lots(b)[1] <= last)))))
+    drawn = concatenate(list(tokens.map(lambda b: b.take(np.flatnonzero(chances(b)[1] <= last)))))
     drawn = drawn.take(np.argsort(document_keys(drawn)))
     return_freed_memory()
     index = Index.of(drawn)
     terms = index.terms(ignored)
     holders = index.holders(terms)
     kept = np.flatnonzero(np.diff(holders.indptr) > 1)
-    weights = 1 / np.minimum(_RATES[last] * lots(drawn)[0], 1)
+    weights = 1 / np.minimum(_RATES[last] * chances(drawn)[0], 1)
     truth = label_matrix(drawn.labels, labels).tocsc()
     return Sample(document_keys(drawn), weights, truth, holders[:, kept]), [terms[k] for k in kept]
