@@ -33,10 +33,10 @@ class Candidates:
         rows = np.repeat(np.arange(len(self.labels)), self.labels.shape[1])
         return matrix[rows, self.labels.ravel()].reshape(self.labels.shape)
 
-    def matrix(self, chosen: Array, width: int | None = None) -> csr_array:
+    def matrix(self, chosen: Array) -> csr_array:
         """The chosen candidates as (documents, labels) booleans."""
         labels, starts = self.labels[chosen], starts_of(chosen.sum(axis=1))
-        return sparse_rows(starts, labels, np.ones(len(labels), np.bool_), width or self.total)
+        return sparse_rows(starts, labels, np.ones(len(labels), np.bool_), self.total)
 
 
 @dataclass(frozen=True)

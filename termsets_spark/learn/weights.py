@@ -11,9 +11,11 @@ from termsets_spark import weighting
 from termsets_spark.arrays import (
     Array,
     Arrays,
+    load_sparse,
     look_up,
     prefixed,
     require,
+    save_sparse,
     scale_rows,
     side_by_side,
     under,
@@ -79,6 +81,21 @@ class Weighting:
 
     def vectors(self, batch: Batch) -> sparse.csr_array:
         return side_by_side(list(self.families(batch).values()))
+
+
+def save_by_family(name: str, matrices: dict[str, sparse.csr_array]) -> Arrays:
+    parts = (save_sparse(f"{family}.{name}", matrix) for family, matrix in matrices.items())
+    return {key: array for arrays in parts for key, array in arrays.items()}
+
+
+def load_by_family(
+    arrays: Arrays, name: str, settings: SharedSettings, vocabulary: Vocabulary, labels: int
+) -> dict[str, sparse.csr_array]:
+    """A (features, labels) matrix for each family in use."""
+    return {
+        family: load_sparse(arrays, f"{family}.{name}", (vocabulary.width(family), labels))
+        for family in settings.lengths
+    }
 
 
 def idf(holders: Array, documents: int) -> Array:

@@ -112,7 +112,8 @@ class Model:
         """Explain these labels' scores; by default those given, or else the best one."""
         tokens = tokenise_texts(next(batches([text])), self.settings.text.splitting)
         batch = self.encode(tokens)
-        spellings, scores = spell(self.vocabulary, tokens, batch), self.score(batch)
+        spellings, usual = spell(self.vocabulary, tokens, batch), self._inputs(batch)
+        scores = self._combine(*usual)
         given = scores.ranked(self.decision.decide(scores))[1].tolist()
         if labels is None:
             wanted = given or [int(scores.candidates.labels[0, scores.values.argmax()])]
@@ -123,7 +124,7 @@ class Model:
         for label in wanted:
             # A label that is not on the shortlist is explained as if it had been.
             listed = label in scores.candidates.labels
-            candidates, inputs = self._inputs(batch, None if listed else label)
+            candidates, inputs = usual if listed else self._inputs(batch, label)
             column, probability = int((candidates.labels[0] == label).argmax()), None
             parts = parts_of_inputs(
                 self.views, self.shortlist, inputs, batch, spellings, (column, label)
@@ -170,8 +171,10 @@ class Model:
         return Batch.of(tokens, self.vocabulary, self.settings.families)
 
     def score(self, batch: Batch) -> Scores:
+        return self._combine(*self._inputs(batch))
+
+    def _combine(self, candidates: Candidates, inputs: Inputs) -> Scores:
         """Probabilities, or else the mean of the views' margins."""
-        candidates, inputs = self._inputs(batch)
         if self.calibration:
             return Scores(
                 candidates, self.calibration.probabilities(inputs, candidates).astype(np.float64)

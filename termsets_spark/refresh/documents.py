@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from termsets_spark.arrays import Array, flat, starts_of
+from termsets_spark.arrays import Array, flat
 from termsets_spark.corpus.inventory import with_positions
 from termsets_spark.corpus.parsed import Parsed
 from termsets_spark.settings.method import Splitting
 from termsets_spark.text.keys import hash_strings, text_keys
-from termsets_spark.text.tokens import Tokens, tokenise
+from termsets_spark.text.tokens import Tokens, concatenate, tokenise
 
 _ARROW_FIELDS = ("labels", "words")
 _HASHES_ON_DISK = "marks"
@@ -40,21 +40,12 @@ class Documents(Tokens):
 
     @classmethod
     def join(cls, parts: Sequence[Documents]) -> Documents:
-        words = pa.concat_arrays([part.words for part in parts]).dictionary_encode()
-        firsts = starts_of(np.array([len(part.words) for part in parts]))
-        stream = np.concatenate([part.stream + firsts[at] for at, part in enumerate(parts)])
-        return cls(
-            labels=pa.concat_arrays([part.labels for part in parts]),
-            words=words.dictionary,
-            stream=words.indices.to_numpy()[stream],
-            starts=starts_of(np.concatenate([np.diff(part.starts) for part in parts])),
-            leads=np.concatenate([part.leads for part in parts]),
-            hashes=np.concatenate([part.hashes for part in parts]),
-            embeddings={
-                digest: np.concatenate([part.embeddings[digest] for part in parts])
-                for digest in set.intersection(*(set(part.embeddings) for part in parts))
-            },
-        )
+        embeddings = {
+            digest: np.concatenate([part.embeddings[digest] for part in parts])
+            for digest in set.intersection(*(set(part.embeddings) for part in parts))
+        }
+        hashes = np.concatenate([part.hashes for part in parts])
+        return replace(cls(**vars(concatenate(parts)), hashes=hashes), embeddings=embeddings)
 
     @property
     def split_key(self) -> Array:

@@ -12,11 +12,10 @@ from scipy import sparse
 from termsets_spark.arrays import Array, return_freed_memory
 from termsets_spark.engine import Shards
 from termsets_spark.rules.terms import Index, Term
-from termsets_spark.rules.words import concatenate
 from termsets_spark.text.batch import label_matrix
 from termsets_spark.text.keys import document_keys
 from termsets_spark.text.summary import Summary
-from termsets_spark.text.tokens import Tokens
+from termsets_spark.text.tokens import Tokens, concatenate
 
 # A document takes as much memory as this many more tokens.
 _OVERHEAD = 4
@@ -48,7 +47,7 @@ def draw(
     names, counts = list(summary.labels), np.array(list(summary.labels.values()))
     unlabelled = max(summary.label_sizes[0], 1)
 
-    def chances(batch: Tokens) -> tuple[Array, Array]:
+    def chances_of(batch: Tokens) -> tuple[Array, Array]:
         """Each document's relative chance, and the first of the rates at which it is drawn."""
         chances = np.where(pc.list_value_length(batch.labels).to_numpy(), 0, unlabelled**-0.5)
         rows, columns = label_matrix(batch.labels, names).nonzero()
@@ -56,20 +55,22 @@ def draw(
         return chances, np.searchsorted(_RATES, document_keys(batch) / 2.0**64 / chances)
 
     def sizes(batch: Tokens) -> Array:
-        return np.bincount(chances(batch)[1], np.diff(batch.starts) + _OVERHEAD, len(_RATES))
+        return np.bincount(chances_of(batch)[1], np.diff(batch.starts) + _OVERHEAD, len(_RATES))
 
     last = len(_RATES) - 1
     if summary.tokens + _OVERHEAD * summary.documents > room:
         totals = tokens.map(sizes).reduce(np.add)
         assert totals is not None
         last = max(int((totals.cumsum() <= room).sum()) - 1, 0)
-    drawn = concatenate(list(tokens.map(lambda b: b.take(np.flatnonzero(chances(b)[1] <= last)))))
+    drawn = concatenate(
+        list(tokens.map(lambda b: b.take(np.flatnonzero(chances_of(b)[1] <= last))))
+    )
     drawn = drawn.take(np.argsort(document_keys(drawn)))
     return_freed_memory()
     index = Index.of(drawn)
     terms = index.terms(ignored)
     holders = index.holders(terms)
     kept = np.flatnonzero(np.diff(holders.indptr) > 1)
-    weights = 1 / np.minimum(_RATES[last] * chances(drawn)[0], 1)
+    weights = 1 / np.minimum(_RATES[last] * chances_of(drawn)[0], 1)
     truth = label_matrix(drawn.labels, labels).tocsc()
     return Sample(document_keys(drawn), weights, truth, holders[:, kept]), [terms[k] for k in kept]

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from termsets_spark.arrays import flat, look_up, ranges, starts_of, string_bytes
 from termsets_spark.errors import UserError
-from termsets_spark.text.tokens import Tokens
+from termsets_spark.text.tokens import Tokens, concatenate
 
 # ASCII letters in lower case, and a space for whatever separates words.
 _BYTES = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256)).lower()
@@ -26,23 +26,6 @@ def search_tokens(records: pa.Table) -> Tokens:
     step = max(len(records) * _AT_ONCE // max(records.nbytes, 1), 1)
     firsts = range(0, max(len(records), 1), step)
     return concatenate([_tokenise(records.slice(first, step)) for first in firsts])
-
-
-def concatenate(batches: Sequence[Tokens]) -> Tokens:
-    """One batch of all these documents."""
-    words = pc.dictionary_encode(pa.concat_arrays([batch.words for batch in batches]))
-    renumber, firsts = (
-        words.indices.to_numpy(),
-        starts_of(np.array([len(b.words) for b in batches])),
-    )
-    streams = [look_up(renumber[at:], b.stream) for at, b in zip(firsts, batches, strict=False)]
-    return Tokens(
-        pa.concat_arrays([batch.labels for batch in batches]),
-        words.dictionary,
-        np.concatenate(streams),
-        starts_of(np.concatenate([np.diff(batch.starts) for batch in batches])),
-        np.concatenate([batch.leads for batch in batches]),
-    )
 
 
 def _tokenise(records: pa.Table) -> Tokens:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -72,6 +73,23 @@ class Tokens:
             texts=None if self.texts is None else self.texts.take(rows),
             embeddings={digest: vectors[rows] for digest, vectors in self.embeddings.items()},
         )
+
+
+def concatenate(batches: Sequence[Tokens]) -> Tokens:
+    """One batch of all these documents."""
+    words = pc.dictionary_encode(pa.concat_arrays([batch.words for batch in batches]))
+    renumber, firsts = (
+        words.indices.to_numpy(),
+        starts_of(np.array([len(b.words) for b in batches])),
+    )
+    streams = [look_up(renumber[at:], b.stream) for at, b in zip(firsts, batches, strict=False)]
+    return Tokens(
+        pa.concat_arrays([batch.labels for batch in batches]),
+        words.dictionary,
+        np.concatenate(streams),
+        starts_of(np.concatenate([np.diff(batch.starts) for batch in batches])),
+        np.concatenate([batch.leads for batch in batches]),
+    )
 
 
 def tokenise(records: pa.Table, splitting: Splitting) -> Tokens:

@@ -12,9 +12,7 @@ from scipy import sparse
 from termsets_spark.arrays import (
     Array,
     Arrays,
-    load_sparse,
     require,
-    save_sparse,
     sparse_rows,
     with_values,
 )
@@ -22,7 +20,7 @@ from termsets_spark.labels.candidates import Candidates
 from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.data import TrainingData
 from termsets_spark.learn.products import Multiplier
-from termsets_spark.learn.weights import Weighting, fit_weightings
+from termsets_spark.learn.weights import Weighting, fit_weightings, load_by_family, save_by_family
 from termsets_spark.settings.schema import Settings
 from termsets_spark.shortlist.training import Shortlisted
 from termsets_spark.text.batch import Batch
@@ -100,19 +98,14 @@ class BayesView(View):
         yield Contribution(*STANDING, self.floors.mean() - self._scores(text).max())
 
     def save(self) -> Arrays:
-        arrays = self.weighting.save() | {"floors": self.floors}
-        for family, gains in self.gains.items():
-            arrays |= save_sparse(f"{family}.gains", gains)
-        return arrays
+        gains = save_by_family("gains", self.gains)
+        return self.weighting.save() | {"floors": self.floors} | gains
 
     @classmethod
     def load(
         cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
     ) -> BayesView:
-        gains = {
-            family: load_sparse(arrays, f"{family}.gains", (vocabulary.width(family), len(labels)))
-            for family in settings.shared.lengths
-        }
+        gains = load_by_family(arrays, "gains", settings.shared, vocabulary, len(labels))
         require(arrays["floors"].shape == (len(labels),), "floors")
         return cls(Weighting.load(arrays, settings.shared, vocabulary), gains, arrays["floors"])
 
@@ -125,10 +118,8 @@ class BayesView(View):
         return vectors, np.maximum(mass, np.float32(1e-6))[:, None]
 
     def _scores(self, batch: Batch) -> Array:
-        (vectors, mass), sums = (
-            self._vectors(batch),
-            np.zeros((len(batch), len(self.floors)), np.float32),
-        )
+        vectors, mass = self._vectors(batch)
+        sums = np.zeros((len(batch), len(self.floors)), np.float32)
         for family, part in vectors.items():
             self._multipliers[family].add(part, sums)
         return sums / mass + self.floors

@@ -15,9 +15,7 @@ from termsets_spark.arrays import (
     Arrays,
     best_first,
     leaders,
-    load_sparse,
     require,
-    save_sparse,
     sparse_rows,
     starts_of,
 )
@@ -26,7 +24,7 @@ from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.data import TrainingData
 from termsets_spark.learn.folds import EVERYTHING
 from termsets_spark.learn.products import Multiplier
-from termsets_spark.learn.weights import Weighting, fit_weightings
+from termsets_spark.learn.weights import Weighting, fit_weightings, load_by_family, save_by_family
 from termsets_spark.progress import stage
 from termsets_spark.settings.schema import Settings
 from termsets_spark.shortlist.svms import fit_shortlisted
@@ -101,19 +99,14 @@ class TfidfView(View):
                     yield Evidence(kind, name, float(weights[at]))
 
     def save(self) -> Arrays:
-        arrays = self.weighting.save() | {"intercepts": self.intercepts}
-        for family, weights in self.weights.items():
-            arrays |= save_sparse(f"{family}.weights", weights)
-        return arrays
+        weights = save_by_family("weights", self.weights)
+        return self.weighting.save() | {"intercepts": self.intercepts} | weights
 
     @classmethod
     def load(
         cls, arrays: Arrays, settings: Settings, vocabulary: Vocabulary, labels: LabelSpace
     ) -> TfidfView:
-        weights = {
-            name: load_sparse(arrays, f"{name}.weights", (vocabulary.width(name), len(labels)))
-            for name in settings.shared.lengths
-        }
+        weights = load_by_family(arrays, "weights", settings.shared, vocabulary, len(labels))
         require(arrays["intercepts"].shape == (len(labels),), "intercepts")
         weighting = Weighting.load(arrays, settings.shared, vocabulary)
         return cls(vocabulary, weighting, weights, arrays["intercepts"])
