@@ -16,30 +16,30 @@ from termsets_spark.kernels import kernel
 Array: TypeAlias = npt.NDArray[Any]
 # What a part of a model saves, under dotted names.
 Arrays: TypeAlias = dict[str, Array]
-_NO_ROWS, _THREAD = csr_array((0, 0)), threading.local()
+_MAXPRINT = csr_array((0, 0)).maxprint
 
 
 def sparse_rows(starts: Array, columns: Array, values: Array, width: int) -> csr_array:
-    """A CSR matrix over these arrays, with the 32-bit indices that the kernels are compiled for.
+    """A CSR matrix over these arrays, with the 32-bit indices that the kernels are compiled for."""
+    used = int(starts[-1])
+    starts, columns = (each.astype(np.int32, copy=False) for each in (starts, columns[:used]))
+    return as_csr(starts, columns, values[:used], int(width))
+
+
+def as_csr(starts: Array, columns: Array, values: Array, width: int) -> csr_array:
+    """The same, of arrays that have the right types and lengths already.
 
     SciPy's constructor would check them, which takes longer than scoring a lone document does.
     """
-    used, matrix = int(starts[-1]), object.__new__(csr_array)
-    matrix.__dict__ = {
-        **_NO_ROWS.__dict__,
-        "_shape": (len(starts) - 1, int(width)),
-        "indptr": starts.astype(np.int32, copy=False),
-        "indices": columns[:used].astype(np.int32, copy=False),
-        "data": values[:used],
-    }
+    matrix = object.__new__(csr_array)
+    matrix.maxprint, matrix._shape = _MAXPRINT, (len(starts) - 1, width)
+    matrix.indptr, matrix.indices, matrix.data = starts, columns, values
     return matrix
 
 
 def with_values(matrix: csr_array, values: Array) -> csr_array:
     """A matrix with other values in the same places, which need not be checked again."""
-    changed = object.__new__(type(matrix))
-    changed.__dict__ = {**matrix.__dict__, "data": values}
-    return changed
+    return as_csr(matrix.indptr, matrix.indices, values, matrix.shape[1])
 
 
 def starts_of(lengths: Array) -> Array:
@@ -49,11 +49,19 @@ def starts_of(lengths: Array) -> Array:
     return starts
 
 
-def zeroed(size: int) -> Array:
-    """This thread's 32-bit zeros, for a kernel that leaves them as it found them."""
-    if len(getattr(_THREAD, "zeros", ())) < size:
-        _THREAD.zeros = np.zeros(size, np.int32)
-    return _THREAD.zeros
+class Blank(threading.local):
+    """An array for each thread, all of one value. A kernel must leave it as it found it."""
+
+    def __init__(self, value: np.generic) -> None:
+        self._value, self._array = value, np.full(0, value)
+
+    def at_least(self, size: int) -> Array:
+        if len(self._array) < size:
+            self._array = np.full(size, self._value)
+        return self._array
+
+
+ZEROS = Blank(np.int32(0))
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
@@ -79,17 +87,13 @@ def even_runs(costs: Array, most: float) -> list[range]:
     return [range(*run) for run in itertools.pairwise([0, *cuts.tolist(), len(costs)])]
 
 
+@kernel
 def look_up(table: Array, codes: Array) -> Array:
     """`table[codes]`, without NumPy's copy of the codes at 64 bits. They must be in range."""
     found = np.empty(len(codes), table.dtype)
-    _look_up(table, codes, found)
-    return found
-
-
-@kernel
-def _look_up(table: Array, codes: Array, found: Array) -> None:
     for at, code in enumerate(codes):
         found[at] = table[np.uint32(code)]
+    return found
 
 
 def best_first(scores: Array, count: int) -> Array:
@@ -111,25 +115,14 @@ def flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
-def string_bytes(strings: pa.Array) -> tuple[Array, Array]:
-    """The UTF-8 bytes behind an Arrow string array, and where each string starts and ends."""
-    _, offsets, data = strings.buffers()
-    # Read-only, so that a kernel has one compiled form whoever owns the buffer.
-    source = np.frombuffer(memoryview(data or b"").toreadonly(), np.uint8)
-    if not len(strings):
-        return source, np.zeros(1, np.int64)
-    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
-    return source, bounds.astype(np.int64)
-
-
 def scale_rows(vectors: csr_array, length: float, first: int = 0, last: int | None = None) -> None:
     """Scale columns `first:last` of each row to this length, in place. Zeros stay zeros."""
     stop = vectors.shape[1] if last is None else last
-    _scale(vectors.indptr, vectors.indices, vectors.data, float(length), first, stop)
+    scale_runs(vectors.indptr, vectors.indices, vectors.data, float(length), first, stop)
 
 
 @kernel
-def _scale(
+def scale_runs(
     starts: Array, columns: Array, values: Array, length: float, first: int, last: int
 ) -> None:
     for row in range(len(starts) - 1):

@@ -81,17 +81,20 @@ class Engine(Protocol):
         """Send a driver's file to the workers. The result finds it there."""
 
 
-def thread_map(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
-    """An ordered `map` on threads that never runs far ahead of its consumer."""
+def thread_map(
+    function: Callable[[T], U], items: Iterable[T], threads: int | None = None
+) -> Iterator[U]:
+    """An ordered `map` that never runs far ahead of its reader. By default, on a thread a core."""
     results = _on_threads(function, items, threads)
     return counted(results, len(items)) if isinstance(items, Sized) else results
 
 
-def _on_threads(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+def _on_threads(function: Callable[[T], U], items: Iterable[T], threads: int | None) -> Iterator[U]:
     rest = iter(items)
-    first = list(itertools.islice(rest, min(threads, 2)))
+    first = list(itertools.islice(rest, 1 if threads == 1 else 2))
     items = itertools.chain(first, rest)
-    if len(first) < 2:
+    threads = 1 if len(first) < 2 else threads or usable_cores()
+    if threads == 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -87,10 +86,10 @@ class _Termsets(BaseEstimator):
             log.warning("Texts whose labels are missing, left out: %s", f"{unknown:,}")
         weights = (weights / weights[weights > 0].mean()).astype(np.float32)
 
-        def tokens(numbered: tuple[int, pa.Array]) -> Tokens:
+        def tokens(numbered: tuple[int, list[str]]) -> Tokens:
             start, piece = numbered
             rows = start + np.flatnonzero(weights[start : start + len(piece)])
-            texts, labels = piece.take(rows - start), targets.lists.take(rows)
+            texts, labels = [piece[at] for at in (rows - start).tolist()], targets.lists.take(rows)
             plain = tokenise_texts(texts, settings.text.splitting, labels)
             return WeightedTokens(**vars(plain), weights=weights[rows])
 
@@ -239,9 +238,7 @@ class TermsetVectorizer(TransformerMixin, _Termsets):
     def transform(self, X: Texts) -> sparse.csr_array:
         check_is_fitted(self)
         parts = [self.features_.vectors(batch) for batch in batches(_texts(X))]
-        return sparse.vstack(
-            parts or [self.features_.vectors(pa.array([], pa.string()))], format="csr"
-        )
+        return sparse.vstack(parts or [self.features_.vectors([])], format="csr")
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)

@@ -1,4 +1,4 @@
-"""Vector sums and prefetching, which Numba has no words for.
+"""Vector operations and prefetching, which Numba has no words for.
 
 Only kernels can call the intrinsics. They take a contiguous array as flat, and check no bounds.
 """
@@ -85,6 +85,28 @@ def eight_bytes(_: Any, array: Any, position: Any) -> Any:
         return builder.load(_address(context, builder, array, values, ir.IntType(64)), align=1)
 
     return types.uint64(array, types.intp), emit
+
+
+@intrinsic
+def nonzero_bits(_: Any, array: Any, position: Any) -> Any:
+    """A bit for each of 64 bytes from this position, the lowest first: whether it is not 0."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        block = ir.VectorType(ir.IntType(8), 64)
+        held = builder.load(_address(context, builder, array, values, block), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", held, block(None)), ir.IntType(64))
+
+    return types.uint64(array, types.intp), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set, or 64."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), emit
 
 
 def _vector(builder: Any, values: list[Any]) -> Any:

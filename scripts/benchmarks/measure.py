@@ -69,9 +69,7 @@ def medians(*jobs: Callable[[], Run]) -> list[Run]:
 
 def system(name: str, train: Path, test: Path, *options: str) -> Run:
     """Train and test one of `systems.py` in a process of its own."""
-    # On few threads fastText leaves part of its weights as it found the memory. This zeroes that.
-    zeroed = ("env", "MALLOC_PERTURB_=255") if name == "fasttext" else ()
-    return measure(*zeroed, sys.executable, HERE / "systems.py", name, train, test, *options)
+    return measure(sys.executable, HERE / "systems.py", name, train, test, *options)
 
 
 def header(title: str, *columns: str) -> None:

@@ -4,14 +4,16 @@ Each tunes on the training file alone, and all are scored by the same code.
 """
 
 import argparse
+import ctypes
 import json
 import os
 import string
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -80,6 +82,18 @@ def scikit_learn_scores(
     return lambda new: vectorizer.transform(new) @ weights[:-1] + weights[-1], rule
 
 
+@contextmanager
+def zeroed_memory() -> Iterator[None]:
+    """On few threads fastText leaves part of its weights as it found the memory.
+
+    glibc can fill what it hands out, which would slow prediction if it were left on.
+    """
+    set_option, perturb = getattr(ctypes.CDLL(None), "mallopt", lambda *_: None), -6
+    set_option(perturb, 255)
+    yield
+    set_option(perturb, 0)
+
+
 def fast_text(texts: list[str], truth: np.ndarray, names: list[str]) -> Predictor:
     """The epochs, word n-grams and cut are chosen on a fifth of the training documents."""
     import fasttext
@@ -91,7 +105,7 @@ def fast_text(texts: list[str], truth: np.ndarray, names: list[str]) -> Predicto
         return [text.lower().encode().translate(spaces).decode() for text in batch]
 
     def fit(rows: np.ndarray, epochs: int, ngrams: int) -> Any:
-        with tempfile.NamedTemporaryFile("w") as file:
+        with tempfile.NamedTemporaryFile("w") as file, zeroed_memory():
             for at in rows:
                 print(*(f"__label__{n}" for n in np.flatnonzero(truth[at])), lines[at], file=file)
             file.flush()

@@ -18,7 +18,7 @@ from termsets_spark.explain.results import Explanation
 from termsets_spark.explain.rows import contributions, unknown_words
 from termsets_spark.explain.shares import Shares
 from termsets_spark.labels.candidates import Candidates, Scores
-from termsets_spark.machine import no_collection, usable_cores
+from termsets_spark.machine import no_collection
 from termsets_spark.text.deletions import Deletions
 from termsets_spark.text.spans import token_spans
 from termsets_spark.text.tokens import tokenise_texts
@@ -46,7 +46,7 @@ def explain_texts(
     width = _RIVALS if model.shortlist else max(model.candidates, _RIVALS)
     runs = even_runs(pc.binary_length(texts).to_numpy() + 50, _BYTES_AT_ONCE / width)
     with no_collection():
-        return [each for run in thread_map(of_run, runs, usable_cores()) for each in run]
+        return [each for run in thread_map(of_run, runs) for each in run]
 
 
 def _explain(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from termsets_spark.arrays import Array, Arrays, require, scale_rows, starts_of, under, with_values
+from termsets_spark.arrays import Array, Arrays, require, starts_of, under
 from termsets_spark.kernels import kernel
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.vocabulary import Vocabulary
@@ -38,8 +38,7 @@ class Usage:
         slots = np.full(len(every), -1, np.int32)
         for chunk in chunks:
             raw, labels = chunk.features[family], chunk.derived("by label", chunk.labels.tocsc)
-            vectors = with_values(raw, view.weighting.values(family, raw.data, raw.indices))
-            scale_rows(vectors, view.weighting.settings.lengths[family])
+            vectors = view.weighting.family(family, raw)
             _add(
                 vectors.indptr, vectors.indices, vectors.data, labels.indptr, labels.indices,
                 weights.indptr, weights.indices, slots, own, every,

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array, sparse_rows, starts_of
+from termsets_spark.kernels import inlined, kernel
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,12 @@ class Candidates:
     @lru_cache(8)
     def all(cls, documents: int, labels: int) -> Candidates:
         return cls(np.broadcast_to(np.arange(labels), (documents, labels)), labels, complete=True)
+
+    @cached_property
+    def rows(self) -> Array:
+        """The labels for a kernel, which reads them with `row_of`. Rows that are alike are one."""
+        labels = self.labels[:1] if self.complete else self.labels
+        return np.array(labels, np.int32, order="C")
 
     def take(self, rows: Array | slice) -> Candidates:
         return Candidates(self.labels[rows], self.total, self.complete)
@@ -59,10 +66,7 @@ class Scores:
 
     def ranked(self, chosen: Array) -> tuple[Array, Array, Array]:
         """Where each document's run starts, and the chosen labels and their scores, best first."""
-        rows, columns = chosen.nonzero()
-        labels, values = self.candidates.labels[rows, columns], self.values[rows, columns]
-        order = np.lexsort((-values, rows))
-        return rows.searchsorted(np.arange(len(chosen) + 1)), labels[order], values[order]
+        return _ranked(self.values, self.candidates.rows, chosen)
 
     def of_label(self, label: int) -> Array:
         """Each document's score for one label, or 0 where it is no candidate."""
@@ -75,3 +79,43 @@ class Scores:
         dense = np.zeros((len(self.values), self.candidates.total))
         np.put_along_axis(dense, self.candidates.labels, self.values, axis=1)
         return dense
+
+
+@inlined
+def row_of(rows: Array, document: int) -> Array:
+    """A document's labels, from `Candidates.rows`."""
+    return rows[min(document, len(rows) - 1)]
+
+
+@kernel
+def best_places(values: Array, chosen: Array, places: Array) -> int:
+    """List where one document's chosen scores are, best first and then in order, and count them."""
+    count = 0
+    for at in range(len(values)):
+        places[count] = at
+        count += chosen[at]
+    # Shell's sort needs no room, and compiles in a tenth of the time that NumPy's does.
+    gap = count
+    while gap > 1:
+        gap = gap // 3 + 1
+        for end in range(gap, count):
+            at, place = end, places[end]
+            while at >= gap and (-values[place], place) < (
+                -values[places[at - gap]],
+                places[at - gap],
+            ):
+                places[at], at = places[at - gap], at - gap
+            places[at] = place
+    return count
+
+
+@kernel
+def _ranked(values: Array, rows: Array, chosen: Array) -> tuple[Array, Array, Array]:
+    starts, places = np.zeros(len(values) + 1, np.int64), np.empty(values.shape[1], np.int32)
+    labels, scores = np.empty(chosen.sum(), np.int32), np.empty(chosen.sum(), values.dtype)
+    for row in range(len(values)):
+        first, count = starts[row], best_places(values[row], chosen[row], places)
+        for at, place in enumerate(places[:count]):
+            labels[first + at], scores[first + at] = row_of(rows, row)[place], values[row, place]
+        starts[row + 1] = first + count
+    return starts, labels, scores

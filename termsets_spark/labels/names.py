@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy.sparse import csr_array
 
-from termsets_spark.arrays import Array, sparse_rows, starts_of, with_values
+from termsets_spark.arrays import ZEROS, Array, sparse_rows, starts_of, with_values
 from termsets_spark.kernels import kernel
-from termsets_spark.labels.candidates import Candidates
+from termsets_spark.labels.candidates import Candidates, row_of
 from termsets_spark.labels.space import LabelSpace
 from termsets_spark.settings.method import Splitting
 from termsets_spark.text.counts import count_features
@@ -22,7 +21,7 @@ from termsets_spark.text.vocabulary import Vocabulary
 def name_tokens(labels: LabelSpace, splitting: Splitting) -> tuple[Tokens, Array]:
     """Every name and synonym as a document, and where each label's run of them starts."""
     runs = [(name, *labels.synonyms.get(name, ())) for name in labels.names]
-    names = pa.array([name for run in runs for name in run], pa.string())
+    names = [name for run in runs for name in run]
     return tokenise_texts(names, splitting), starts_of(np.array(list(map(len, runs))))
 
 
@@ -49,9 +48,7 @@ class Names:
 
     def shares(self, documents: csr_array, candidates: Candidates) -> Array:
         """For each candidate, the largest share of one of its names that the document holds."""
-        shares, held = np.empty(candidates.labels.shape, np.float32), self._blank()
-        _shares(documents.indptr, documents.indices, *self._of(candidates), held, shares)
-        return shares
+        return _shares(documents.indptr, documents.indices, *self._of(candidates), self._blank())
 
     def shares_without(self, deletions: Deletions, family: str, candidates: Candidates) -> Array:
         """The same for each variant, from this family of its features."""
@@ -86,11 +83,10 @@ class Names:
         )
 
     def _of(self, candidates: Candidates) -> tuple[Array, Array, Array, Array, Array]:
-        labels = np.array(candidates.labels, np.int32, order="C")
-        return labels, self.starts, self.parts.indptr, self.parts.indices, self.parts.data
+        return candidates.rows, self.starts, self.parts.indptr, self.parts.indices, self.parts.data
 
     def _blank(self) -> Array:
-        return np.zeros(self.parts.shape[1], np.uint8)
+        return ZEROS.at_least(self.parts.shape[1])
 
 
 @kernel
@@ -103,14 +99,15 @@ def _shares(
     parts: Array,
     weights: Array,
     held: Array,
-    shares: Array,
-) -> None:
-    for row in range(len(candidates)):
+) -> Array:
+    shares = np.empty((len(rows) - 1, candidates.shape[1]), np.float32)
+    for row in range(len(shares)):
         for entry in range(rows[row], rows[row + 1]):
             held[np.uint32(features[entry])] = 1
-        _best_shares(candidates[row], runs, starts, parts, weights, held, shares[row])
+        _best_shares(row_of(candidates, row), runs, starts, parts, weights, held, shares[row])
         for entry in range(rows[row], rows[row + 1]):
             held[np.uint32(features[entry])] = 0
+    return shares
 
 
 @kernel
@@ -151,8 +148,9 @@ def _shares_without(
     shares: Array,
 ) -> None:
     """Only a variant that loses a part of a candidate's name has shares of its own."""
-    for row in range(len(candidates)):
-        for label in candidates[row]:
+    for row in range(len(rows) - 1):
+        labels = row_of(candidates, row)
+        for label in labels:
             for part in range(starts[runs[label]], starts[runs[label + 1]]):
                 named_in[parts[part]] = row
         for entry in range(rows[row], rows[row + 1]):
@@ -163,7 +161,7 @@ def _shares_without(
                 held[changed[change]] = left[change] > 0
                 named |= named_in[changed[change]] == row
             if named:
-                _best_shares(candidates[row], runs, starts, parts, weights, held, shares[variant])
+                _best_shares(labels, runs, starts, parts, weights, held, shares[variant])
             for change in own:
                 held[changed[change]] = 1
         for entry in range(rows[row], rows[row + 1]):

@@ -7,18 +7,19 @@ corrects each label from the probabilities of the others.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from termsets_spark.arrays import Array, Arrays, require, under
-from termsets_spark.kernels import kernel
+from termsets_spark.kernels import inlined, kernel
 from termsets_spark.labels.candidates import Candidates
 from termsets_spark.simd import LANES, add_lanes, padded
 
 # Each view's (documents, candidates) scores, by the view's name.
 Inputs = dict[str, Array]
+_ONE, _LARGEST = np.float32(1), np.float32(60)
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,16 @@ class Layer:
     offsets: Array  # (labels,)
 
     def logits(self, inputs: Inputs, standing: tuple[Array, Array]) -> Array:
-        logits = self.offsets[None].repeat(len(standing[0]), axis=0)
-        for view, values in inputs.items():
-            _add_scaled(values, self.slopes[view], logits)
-        for at, values in enumerate(standing):
-            _add_scaled(values, self.rivalry[at], logits)
-        return logits
+        return _linear(self.stacked(inputs), *standing, self.weights)
+
+    def stacked(self, inputs: Inputs) -> Array:
+        """(views, documents, labels) in the order of the slopes."""
+        return np.array([inputs[view] for view in self.slopes], np.float32)
+
+    @cached_property
+    def weights(self) -> Array:
+        """(views + 3, labels) the slopes, the rivalry and the offsets."""
+        return np.array([*self.slopes.values(), *self.rivalry, self.offsets], np.float32)
 
 
 @dataclass(frozen=True)
@@ -95,29 +100,28 @@ class Calibration:
         return cls(margins, first, second, arrays["context"], arrays["couplings"], exclusive)
 
     def _logits(self, inputs: Inputs) -> Array:
-        rivals = standing([inputs[view] for view in self.margins])
-        others = sigmoid(self.first.logits(inputs, rivals).take(self.context, axis=1))
-        logits = self.second.logits(inputs, rivals)
-        _add_product(others, self._padded, np.empty(self._padded.shape[1], np.float32), logits)
-        return logits
+        return _both_steps(self.first.stacked(inputs), *self._tables)
 
     @cached_property
-    def _padded(self) -> Array:
-        labels = self.couplings.shape[1]
-        return np.pad(self.couplings.astype(np.float32), ((0, 0), (0, padded(labels) - labels)))
+    def _tables(self) -> tuple[Array, ...]:
+        views, labels = list(self.first.slopes), self.couplings.shape[1]
+        second = replace(self.second, slopes={view: self.second.slopes[view] for view in views})
+        margins = np.array([views.index(view) for view in self.margins], np.int64)
+        couplings = np.pad(self.couplings, ((0, 0), (0, padded(labels) - labels)))
+        context = self.context.astype(np.int64)
+        return margins, self.first.weights, second.weights, context, couplings.astype(np.float32)
 
 
 def standing(margins: Sequence[Array]) -> tuple[Array, Array]:
     """For each label, the best other label's mean margin, and its own lead over that, if any."""
-    mean = np.ascontiguousarray(sum(margins[1:], margins[0]) / len(margins))
-    rival, lead = np.zeros(mean.shape, mean.dtype), np.zeros(mean.shape, mean.dtype)
-    if mean.shape[1] > 1:
-        _stand(mean, rival, lead)
-    return rival, lead
+    return _stand(np.array(margins, np.float32), np.arange(len(margins)))
 
 
 def sigmoid(logits: Array) -> Array:
-    return 1 / (1 + np.exp(np.minimum(-logits, 60)))
+    return _ONE / (_ONE + np.exp(np.minimum(-logits, _LARGEST)))
+
+
+_sigmoid = inlined(sigmoid)
 
 
 def logit(probabilities: Array) -> Array:
@@ -135,32 +139,54 @@ def link(logits: Array, exclusive: bool) -> Array:
 
 
 @kernel
-def _stand(margins: Array, rival: Array, lead: Array) -> None:
-    for row in range(len(margins)):
+def _both_steps(
+    views: Array, margins: Array, first: Array, second: Array, context: Array, couplings: Array
+) -> Array:
+    """Unlike BLAS, it sums in one order however many rows and threads there are."""
+    rival, lead = _stand(views, margins)
+    early, logits = _linear(views, rival, lead, first), _linear(views, rival, lead, second)
+    sums = np.empty(couplings.shape[1], np.float32)
+    for row in range(len(logits)):
+        sums.fill(0)
+        for at, label in enumerate(context):
+            probability = _sigmoid(early[row, label])
+            for lane in range(0, len(sums), LANES):
+                add_lanes(sums, lane, couplings, at * len(sums) + lane, probability)
+        for at in range(logits.shape[1]):
+            logits[row, at] += sums[at]
+    return logits
+
+
+@kernel
+def _stand(views: Array, margins: Array) -> tuple[Array, Array]:
+    """`margins` are the positions of the views to take the mean of."""
+    rival, lead = np.zeros(views.shape[1:], np.float32), np.zeros(views.shape[1:], np.float32)
+    count, labels = np.float32(len(margins)), views.shape[2]
+    for row in range(len(rival) if labels > 1 else 0):
+        means = rival[row]
+        for view in margins:
+            for at in range(labels):
+                means[at] += views[view, row, at]
         best, first, second = 0, -np.inf, -np.inf
-        for at in range(margins.shape[1]):
-            margin = margins[row, at]
+        for at in range(labels):
+            margin = means[at] / count
             best = at if margin > first else best
             first, second = max(first, margin), max(second, min(first, margin))
-        for at in range(margins.shape[1]):
-            rival[row, at] = first
+        means.fill(first)
         rival[row, best], lead[row, best] = second, first - second
+    return rival, lead
 
 
 @kernel
-def _add_scaled(values: Array, weights: Array, total: Array) -> None:
-    for row in range(len(total)):
-        for at in range(len(weights)):
-            total[row, at] += values[row, at] * weights[at]
-
-
-@kernel
-def _add_product(left: Array, right: Array, sums: Array, total: Array) -> None:
-    """Unlike BLAS, it sums in one order however many rows and threads there are."""
-    for row in range(len(total)):
-        sums.fill(0)
-        for at in range(len(right)):
-            for lane in range(0, len(sums), LANES):
-                add_lanes(sums, lane, right, at * len(sums) + lane, left[row, at])
-        for at in range(total.shape[1]):
-            total[row, at] += sums[at]
+def _linear(views: Array, rival: Array, lead: Array, weights: Array) -> Array:
+    logits, count = np.empty(rival.shape, np.float32), len(views)
+    for row in range(len(logits)):
+        for at in range(logits.shape[1]):
+            logits[row, at] = weights[count + 2, at]
+        for view in range(count):
+            for at in range(logits.shape[1]):
+                logits[row, at] += views[view, row, at] * weights[view, at]
+        for at in range(logits.shape[1]):
+            logits[row, at] += rival[row, at] * weights[count, at]
+            logits[row, at] += lead[row, at] * weights[count + 1, at]
+    return logits

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from termsets_spark.arrays import Array
 from termsets_spark.errors import UserError
-from termsets_spark.labels.candidates import Scores
+from termsets_spark.kernels import kernel
+from termsets_spark.labels.candidates import Scores, row_of
 from termsets_spark.learn.metrics import mean_f1
 from termsets_spark.learn.screening import of_label, recall_cut
 from termsets_spark.progress import log
@@ -39,19 +40,34 @@ class Decision:
         check_choice(threshold, top_k)
         values = scores.values
         if threshold is None and top_k is None:
-            chosen = values > scores.candidates.of_labels(self.cuts)
-            if self.at_most_one and self.positive is not None:
-                values = np.where(chosen & (scores.candidates.labels == self.positive), 2, values)
-            if self.at_most_one:
-                chosen &= np.arange(values.shape[1]) == values.argmax(axis=1)[:, None]
-            if self.at_least_one:
-                chosen[np.arange(len(values)), values.argmax(axis=1)] = True
-            return chosen
+            rule = (
+                self.at_least_one,
+                self.at_most_one,
+                -1 if self.positive is None else self.positive,
+            )
+            return _by_cuts(values, scores.candidates.rows, self.cuts, *rule)
         chosen = values >= (-np.inf if threshold is None else threshold)
         if top_k is not None and top_k < values.shape[1]:
             beyond = np.argsort(-values, axis=1, kind="stable")[:, top_k:]
             np.put_along_axis(chosen, beyond, False, axis=1)
         return chosen
+
+
+@kernel
+def _by_cuts(
+    values: Array, rows: Array, cuts: Array, at_least_one: bool, at_most_one: bool, positive: int
+) -> Array:
+    chosen = np.empty(values.shape, np.bool_)
+    for row in range(len(values)):
+        best, highest = 0, -np.inf
+        for at, label in enumerate(row_of(rows, row)):
+            chosen[row, at] = above = values[row, at] > cuts[label]
+            merit = np.inf if above and at_most_one and label == positive else values[row, at]
+            best, highest = at if merit > highest else best, max(merit, highest)
+        for at in range(values.shape[1] if at_most_one else 0):
+            chosen[row, at] &= at == best
+        chosen[row, best] |= at_least_one
+    return chosen
 
 
 def check_choice(threshold: float | None, top_k: int | None) -> None:

@@ -29,7 +29,7 @@ class Multiplier:
         if self._dense is None:
             _add_sparse(*left, right.indptr, right.indices, right.data, total)
         else:
-            _add_dense(*left, self._dense, np.zeros(self._dense.shape[1], np.float32), total)
+            _add_dense(*left, self._dense, total)
 
     def add_at(self, documents: csr_array, candidates: Candidates, total: Array) -> None:
         """The same, for a total that lines up with the candidates."""
@@ -61,10 +61,9 @@ class Multiplier:
 
 
 @kernel
-def _add_dense(
-    rows: Array, features: Array, values: Array, weights: Array, sums: Array, total: Array
-) -> None:
-    final, lanes = np.uint64(len(features) - 1), len(sums)
+def _add_dense(rows: Array, features: Array, values: Array, weights: Array, total: Array) -> None:
+    final, lanes = np.uint64(len(features) - 1), weights.shape[1]
+    sums = np.zeros(lanes, np.float32)
     for row in range(len(total)):
         for label in range(total.shape[1]):
             sums[label] = total[row, label]

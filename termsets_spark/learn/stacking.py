@@ -13,7 +13,6 @@ from termsets_spark.arrays import Array, best_first
 from termsets_spark.engine import thread_map
 from termsets_spark.learn.calibration import Calibration, Inputs, Layer, link, sigmoid, standing
 from termsets_spark.learn.optimise import Objective, minimise
-from termsets_spark.machine import usable_cores
 
 _PAIRS = 150_000
 _CONTEXT = 64
@@ -141,7 +140,7 @@ def _fit_corrections(
         single = flat.astype(np.float32)
         loss, gradient = ridge @ flat**2 / 2, ridge * flat
         of_slab = partial(_Slab.loss, gain=single[0], theta=single[1:].reshape(shape))
-        for more, slope in thread_map(of_slab, slabs, usable_cores()):
+        for more, slope in thread_map(of_slab, slabs):
             loss, gradient = loss + more, gradient + slope
         return loss, gradient
 

@@ -12,12 +12,14 @@ from termsets_spark import weighting
 from termsets_spark.arrays import (
     Array,
     Arrays,
+    as_csr,
     load_sparse,
     look_up,
     prefixed,
     require,
     save_sparse,
     scale_rows,
+    scale_runs,
     side_by_side,
     under,
     with_values,
@@ -49,25 +51,27 @@ class Weighting:
 
     def families(self, batch: Batch) -> dict[str, sparse.csr_array]:
         """Each family's part of the vectors."""
-        parts = {}
-        for family, length in self._lengths.items():
-            raw = batch.features[family]
-            parts[family] = with_values(raw, self.values(family, raw.data, raw.indices))
-            scale_rows(parts[family], length)
-        return parts
+        return {name: self.family(name, batch.features[name]) for name in self._lengths}
+
+    def family(self, family: str, counts: sparse.csr_array) -> sparse.csr_array:
+        rows, length = (counts.indptr, counts.indices), self._lengths[family]
+        if family in self._factors:
+            values = np.empty(len(counts.data), np.float32)
+            _scaled_tfidf(*rows, counts.data, SUBLINEAR, self._factors[family], length, values)
+            return as_csr(*rows, values, len(self._factors[family]))
+        vectors = with_values(counts, self.values(family, counts.data, counts.indices))
+        scale_rows(vectors, length)
+        return vectors
 
     def values(self, family: str, counts: Array, columns: Array) -> Array:
         """The weighted counts of features that occur, before their vectors are scaled."""
-        statistics = self.statistics.get(family, {})
-        if self.settings.weight == "tfidf":
+        if family in self._factors:
             values = np.empty(len(counts), np.float32)
-            _tfidf(SUBLINEAR, statistics["factor"], counts, columns, values)
-        else:
-            formula = parse_formula(self.settings.weight)
-            values = weighting.evaluate(formula, counts, columns, statistics)
-        if family in self.known:
-            values *= look_up(self.known[family], columns)
-        return values
+            _tfidf(SUBLINEAR, self._factors[family], counts, columns, values)
+            return values
+        formula = parse_formula(self.settings.weight)
+        values = weighting.evaluate(formula, counts, columns, self.statistics.get(family, {}))
+        return values * look_up(self.known[family], columns) if family in self.known else values
 
     def shared_families(self, batch: Batch) -> dict[str, sparse.csr_array]:
         """The same, kept with the batch, since a shortlist and a view both read them."""
@@ -91,7 +95,30 @@ class Weighting:
 
     @cached_property
     def _lengths(self) -> dict[str, float]:
-        return self.settings.lengths
+        return {family: float(length) for family, length in self.settings.lengths.items()}
+
+    @cached_property
+    def _factors(self) -> Arrays:
+        """For tf-idf, what each feature's frequency is multiplied by. For a formula, nothing."""
+        return {
+            family: each["factor"] * self.known[family] if family in self.known else each["factor"]
+            for family, each in self.statistics.items()
+            if self.settings.weight == "tfidf"
+        }
+
+
+@kernel
+def _scaled_tfidf(
+    starts: Array,
+    columns: Array,
+    counts: Array,
+    frequencies: Array,
+    factors: Array,
+    length: float,
+    values: Array,
+) -> None:
+    _tfidf(frequencies, factors, counts, columns, values)
+    scale_runs(starts, columns, values, length, 0, len(factors))
 
 
 @kernel

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from termsets_spark.arrays import Array, prefixed, require, under
 from termsets_spark.engine import thread_map
@@ -23,14 +22,14 @@ from termsets_spark.labels.candidates import Candidates, Scores
 from termsets_spark.labels.space import LabelSpace
 from termsets_spark.learn.calibration import Calibration, Inputs
 from termsets_spark.learn.decision import Decision, check_choice
-from termsets_spark.machine import usable_cores
 from termsets_spark.model import storage
 from termsets_spark.model.training import Training
+from termsets_spark.settings.method import Splitting
 from termsets_spark.settings.schema import Settings
 from termsets_spark.shortlist.calibration import PairCalibration
 from termsets_spark.shortlist.shortlist import Shortlist
 from termsets_spark.text.batch import Batch
-from termsets_spark.text.strings import Texts, batches
+from termsets_spark.text.strings import Strings, Texts, batches
 from termsets_spark.text.tokens import Tokens, tokenise_texts
 from termsets_spark.text.vocabulary import Vocabulary
 from termsets_spark.views.embedding.view import EmbeddingView
@@ -101,9 +100,7 @@ class Model:
         for scores in self.score_texts(texts):
             starts, labels, _ = scores.ranked(self.decision.decide(scores, threshold, top_k))
             names = list(map(self.labels.__getitem__, labels.tolist()))
-            predicted += map(
-                names.__getitem__, map(slice, starts[:-1].tolist(), starts[1:].tolist())
-            )
+            predicted += [names[start:stop] for start, stop in pairwise(starts.tolist())]
         return predicted
 
     def scores(self, texts: Texts) -> Array:
@@ -145,13 +142,11 @@ class Model:
         if labels is not None:
             several = isinstance(labels, Iterable) and not isinstance(labels, str)
             labels = list(map(self.label_space.position, labels if several else [labels]))
-        return [
-            each
-            for batch in batches(text)
-            for each in explain_texts(
-                self, batch, None if labels is None else [labels] * len(batch), top
-            )
-        ]
+        explained = []
+        for batch in batches(text):
+            asked = None if labels is None else [labels] * len(batch)
+            explained += explain_texts(self, Strings.of(batch).arrow(), asked, top)
+        return explained
 
     def explain_label(self, label: str, top: int = 15) -> list[Evidence]:
         """A label's features of each kind, those that did most for its documents first."""
@@ -200,19 +195,12 @@ class Model:
 
     def score_tokens(self, tokens: Tokens) -> Iterator[tuple[Tokens, Scores]]:
         """Runs of documents with their scores; short runs if there are many candidates."""
-        step, rows = max(PAIRS_AT_ONCE // self.candidates, 1), range(len(tokens))
-        for first in rows[::step]:
-            run = tokens if step >= len(tokens) else tokens.take(rows[first : first + step])
+        for run in self._runs(tokens):
             yield run, self.score(self.encode(run))
 
     def score_texts(self, texts: Texts) -> Iterator[Scores]:
         """The scores of one run of the texts after another, on all cores."""
-
-        def score(strings: pa.Array) -> list[Scores]:
-            tokens = tokenise_texts(strings, self.settings.text.splitting)
-            return [scores for _, scores in self.score_tokens(tokens)]
-
-        return (run for runs in thread_map(score, batches(texts), usable_cores()) for run in runs)
+        return chain.from_iterable(thread_map(self._score_batch, batches(texts)))
 
     def inputs(self, batch: Batch, include: int | None = None) -> tuple[Candidates, Inputs]:
         if self.shortlist:
@@ -221,6 +209,20 @@ class Model:
             candidates, inputs = Candidates.all(len(batch), len(self.labels)), {}
         scores = {name: view.score(batch, candidates) for name, view in self.views.items()}
         return candidates, scores | inputs
+
+    def _score_batch(self, texts: list[str]) -> list[Scores]:
+        runs = self._runs(tokenise_texts(texts, self._splitting))
+        return [self.score(self.encode(run)) for run in runs]
+
+    def _runs(self, tokens: Tokens) -> Iterable[Tokens]:
+        step, rows = max(PAIRS_AT_ONCE // self.candidates, 1), range(len(tokens))
+        if 0 < len(rows) <= step:
+            return [tokens]
+        return (tokens.take(rows[first : first + step]) for first in rows[::step])
+
+    @cached_property
+    def _splitting(self) -> Splitting:
+        return self.settings.text.splitting
 
     @cached_property
     def _families(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from termsets_spark.refresh.learned import Learned, missing_from
 from termsets_spark.refresh.update.change import Delivery
 from termsets_spark.text.keys import document_keys, hash_strings, text_part
 from termsets_spark.text.lexicon import count_words
+from termsets_spark.text.strings import Strings
 from termsets_spark.text.table import KeyTable
 from termsets_spark.text.tokens import Tokens, concatenate
 
@@ -110,7 +111,7 @@ def _tokens(batch: Entries) -> Tokens:
     if len(batch):
         return batch.tokens()
     none = np.empty(0, np.int32)
-    return Tokens(batch.labels, pa.array([], pa.string()), none, np.zeros(1, np.int64), batch.leads)
+    return Tokens(batch.labels, Strings.of([]), none, np.zeros(1, np.int64), batch.leads)
 
 
 def _in_order(parts: Iterable[Tokens]) -> Tokens:

@@ -15,9 +15,11 @@ from termsets_spark.corpus.inventory import with_positions
 from termsets_spark.corpus.parsed import Parsed
 from termsets_spark.settings.method import Splitting
 from termsets_spark.text.keys import hash_strings, text_keys
+from termsets_spark.text.strings import Strings
 from termsets_spark.text.tokens import Tokens, concatenate, tokenise
 
 _ARROW_FIELDS = ("labels", "words")
+_ARRAY_FIELDS = ("stream", "starts", "leads", "hashes")
 _HASHES_ON_DISK = "marks"
 _EMBEDDING = "embedding "
 
@@ -93,6 +95,7 @@ def decode(content: bytes) -> Parsed[Documents]:
         return Parsed(inventory, None)
     # Copies, since kernels would be compiled a second time for arrays that are read-only.
     cells |= {name: np.array(cell) for name, cell in cells.items() if name not in _ARROW_FIELDS}
+    cells["spellings"] = Strings.of(cells.pop("words"))
     cells["hashes"] = cells.pop(_HASHES_ON_DISK).reshape(-1, 3)
     embeddings = {
         name.removeprefix(_EMBEDDING): cells.pop(name).reshape(len(cells["leads"]), -1)
@@ -104,6 +107,6 @@ def decode(content: bytes) -> Parsed[Documents]:
 
 def _stored(documents: Documents) -> dict[str, Any]:
     """All but the texts."""
-    fields = {n: value for n, value in vars(documents).items() if n not in ("texts", "embeddings")}
+    fields = {name: getattr(documents, name) for name in (*_ARROW_FIELDS, *_ARRAY_FIELDS)}
     vectors = documents.embeddings.items() if len(documents) else ()
     return fields | {_EMBEDDING + digest: rows for digest, rows in vectors}

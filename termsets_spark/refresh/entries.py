@@ -68,7 +68,7 @@ class Entries:
         wanted = np.repeat(np.bincount(self.rows, minlength=len(whole)) > 0, np.diff(whole.starts))
         runs = whole.stream[wanted], starts_of(self.lengths), self.leads
         vectors = {digest: rows[self.rows] for digest, rows in whole.embeddings.items()}
-        return Documents(self.labels, whole.words, *runs, self.hashes, embeddings=vectors)
+        return Documents(self.labels, whole.spellings, *runs, self.hashes, embeddings=vectors)
 
     def tokens(self) -> Tokens:
         return self.documents().tokens()

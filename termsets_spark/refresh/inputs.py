@@ -10,7 +10,6 @@ from pyarrow import fs
 
 from termsets_spark.engine import thread_map
 from termsets_spark.errors import UserError
-from termsets_spark.machine import usable_cores
 from termsets_spark.refresh.files import digest, read_json
 from termsets_spark.refresh.store import Store
 from termsets_spark.settings.schema import Settings
@@ -77,7 +76,7 @@ def scan(source: str, settings: Settings, store: Store) -> Inputs:
     for folder in {place.rpartition("/")[0] for place in places}:
         if Path(folder).resolve().is_relative_to(store.folder):
             raise UserError(f"{source} takes in the store's own files. Keep the two apart.")
-    digests = dict(zip(places, thread_map(content, places, usable_cores()), strict=True))
+    digests = dict(zip(places, thread_map(content, places), strict=True))
     shared = ReadOptions.for_training(files, corpus).like.model_dump(exclude_defaults=True)
     common = digest(how, shared, [digests[place] for place in sorted(tree)])
     keys = {

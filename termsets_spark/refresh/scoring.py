@@ -13,7 +13,6 @@ from termsets_spark.arrays import Array
 from termsets_spark.engine import thread_map
 from termsets_spark.labels.candidates import Candidates, Scores
 from termsets_spark.learn.metrics import Outcomes
-from termsets_spark.machine import usable_cores
 from termsets_spark.model.assessment import judged_labels
 from termsets_spark.model.model import PAIRS_AT_ONCE, Model
 from termsets_spark.refresh.documents import Documents
@@ -61,7 +60,7 @@ class Scorer:
             new = rows[[key not in known for key in keys]]
             tasks = np.split(new, range(_DOCUMENTS_A_TASK, len(new), _DOCUMENTS_A_TASK))
             parts = (documents.take(task) for task in tasks if len(task))
-            for found in thread_map(self._score, parts, usable_cores()):
+            for found in thread_map(self._score, parts):
                 known |= found
             labels, values = map(np.array, zip(*map(known.get, keys), strict=True))
             candidates = Candidates(labels, len(model.labels), complete=not model.shortlist)

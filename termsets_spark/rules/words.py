@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import flat, look_up, ranges, starts_of, string_bytes
+from termsets_spark.arrays import flat, look_up, ranges, starts_of
 from termsets_spark.errors import UserError
+from termsets_spark.text.strings import Strings
 from termsets_spark.text.tokens import Tokens, concatenate
 
 # ASCII letters in lower case, and a space for whatever separates words.
@@ -31,10 +32,8 @@ def search_tokens(records: pa.Table) -> Tokens:
 def _tokenise(records: pa.Table) -> Tokens:
     count = len(records)
     fields = pa.concat_arrays([flat(records["title"]), flat(records["text"])])
-    source, bounds = string_bytes(fields.take(np.arange(2 * count).reshape(2, -1).T.ravel()))
-    offsets, text = bounds.astype(np.int32), source.tobytes().translate(_BYTES)
-    spaced = pa.StringArray.from_buffers(2 * count, pa.py_buffer(offsets), pa.py_buffer(text))
-    split = pc.ascii_split_whitespace(spaced)
+    source, bounds = Strings.of(fields.take(np.arange(2 * count).reshape(2, -1).T.ravel()))
+    split = pc.ascii_split_whitespace(Strings(source.translate(_BYTES), bounds).arrow())
     pieces = pc.dictionary_encode(split.flatten())
     parts = _split(pieces.dictionary.to_pylist(), "unicode61 remove_diacritics 0")
     lists, stream = pa.array(parts, pa.list_(pa.string())), pieces.indices.to_numpy()
@@ -43,7 +42,8 @@ def _tokenise(records: pa.Table) -> Tokens:
     stream = look_up(words.indices.to_numpy(), ranges(look_up(firsts, stream), lengths))
     edges = starts_of(lengths)[split.offsets.to_numpy()]
     leads = edges[1::2] - edges[:-1:2]
-    return Tokens(flat(records["labels"]), words.dictionary, stream, edges[::2].copy(), leads)
+    spellings = Strings.of(words.dictionary)
+    return Tokens(flat(records["labels"]), spellings, stream, edges[::2].copy(), leads)
 
 
 def indexed(words: Sequence[str]) -> list[str]:

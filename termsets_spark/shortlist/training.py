@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from termsets_spark.arrays import Array, Arrays, even_runs, save_sparse, sparse_rows, with_values
@@ -116,7 +115,7 @@ def name_documents(labels: LabelSpace, vocabulary: Vocabulary, settings: Setting
     """They count as training documents, which is all that a label with no others has."""
     used = labels.names if settings.decision.label_names else ()
     texts = ["\n".join((name, *labels.synonyms.get(name, ()))) for name in used]
-    tokens = tokenise_texts(pa.array(texts, pa.string()), settings.text.splitting)
+    tokens = tokenise_texts(texts, settings.text.splitting)
     truth = sparse.eye_array(len(used), len(labels), dtype=np.bool_, format="csr")
     features = count_features(tokens, vocabulary, settings.families)
     return Batch(features, np.zeros(len(used), np.uint64), truth)

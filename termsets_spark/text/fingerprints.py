@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from termsets_spark.arrays import Array
 from termsets_spark.engine import Shards
 from termsets_spark.text.keys import document_keys, text_keys
+from termsets_spark.text.strings import Strings
 from termsets_spark.text.tokens import Tokens
 
 # A megabyte of hashes. Past that only the lowest are kept, which are a random sample.
@@ -65,7 +66,9 @@ def _text_hashes(tokens: Tokens, shown: pa.Array) -> Array:
     numbers = numbers_among(tokens.words)
     dropped = numbers.filter(pc.invert(pc.is_in(numbers, shown)))
     words = pc.if_else(pc.is_in(tokens.words, dropped), "#", tokens.words)
-    return text_keys(dataclasses.replace(tokens, words=words))[np.diff(tokens.starts) > 0]
+    return text_keys(dataclasses.replace(tokens, spellings=Strings.of(words)))[
+        np.diff(tokens.starts) > 0
+    ]
 
 
 def _lowest(hashes: Array) -> Array:

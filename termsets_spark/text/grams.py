@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array, look_up, ranges, starts_of, string_bytes
+from termsets_spark.arrays import Array, look_up, ranges, starts_of
 from termsets_spark.kernels import kernel
+from termsets_spark.text.strings import Strings
 from termsets_spark.text.tokens import Tokens
 
 _NEGATORS = pa.array(["no", "not", "never", "without", "cannot", "nor", "neither", "non"])
@@ -78,7 +79,7 @@ def _following(places: Array, starts: Array, most: int) -> Array:
 
 def _characters(words: pa.Array) -> tuple[Array, Array]:
     """The keys of the runs of characters in each word, with its edges, and where a word's start."""
-    source, bounds = string_bytes(pc.binary_join_element_wise(" ", words, " ", ""))
+    source, bounds = Strings.of(pc.binary_join_element_wise(" ", words, " ", ""))
     keys = np.empty((_LONGEST - _SHORTEST + 1) * len(source), np.uint64)
     counts = np.zeros(len(words), np.int64)
     _hash_characters(source, bounds, keys, counts)
@@ -86,7 +87,7 @@ def _characters(words: pa.Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _hash_characters(source: Array, bounds: Array, keys: Array, counts: Array) -> None:
+def _hash_characters(source: bytes, bounds: Array, keys: Array, counts: Array) -> None:
     used = 0
     for word in range(len(counts)):
         end = bounds[word + 1]

@@ -1,13 +1,12 @@
 """Keys drawn from content. They fix documents' order and folds, whatever the partitioning."""
 
-import itertools
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array, look_up, starts_of, string_bytes
+from termsets_spark.arrays import Array, look_up, starts_of
 from termsets_spark.kernels import kernel
+from termsets_spark.text.strings import Strings
 from termsets_spark.text.tokens import Tokens
 
 # A document's key ends in 20 bits for its labels. The 20 before those decide its fold.
@@ -16,21 +15,12 @@ _LABEL_BITS, _GROUP_MASK = np.uint64(20), np.uint64((1 << 20) - 1 << 20)
 
 def hash_strings(strings: pa.Array) -> Array:
     """A stable 64-bit hash of each string."""
-    return _hash_runs(*string_bytes(strings))
-
-
-def hash_words(words: list[str | None]) -> Array:
-    """The same of Python's strings. None has the hash 0."""
-    encoded = [(word or "").encode() for word in words]
-    starts = np.array([0, *itertools.accumulate(map(len, encoded))])
-    hashes = _hash_runs(np.frombuffer(b"".join(encoded), np.uint8), starts)
-    hashes[[at for at, word in enumerate(words) if word is None]] = 0
-    return hashes
+    return hash_runs(*Strings.of(strings))
 
 
 def text_keys(tokens: Tokens) -> Array:
     """Equal for documents with the same words in the same order."""
-    return _hash_runs(look_up(hash_strings(tokens.words), tokens.stream), tokens.starts)
+    return hash_runs(look_up(hash_runs(*tokens.spellings), tokens.stream), tokens.starts)
 
 
 def document_keys(tokens: Tokens) -> Array:
@@ -43,9 +33,9 @@ def document_keys(tokens: Tokens) -> Array:
 def labelled_keys(texts: Array, labels: pa.Array, *more: Array) -> Array:
     """`document_keys`, from the texts' keys and whatever else tells copies apart."""
     lengths = pc.list_value_length(labels).fill_null(0).to_numpy()
-    named = _hash_runs(hash_strings(labels.flatten()), starts_of(lengths))
+    named = hash_runs(hash_strings(labels.flatten()), starts_of(lengths))
     parts = np.column_stack([part.astype(np.uint64) for part in (texts, named, *more)])
-    whole = _hash_runs(parts.ravel(), np.arange(len(texts) + 1) * parts.shape[1])
+    whole = hash_runs(parts.ravel(), np.arange(len(texts) + 1) * parts.shape[1])
     return (texts >> _LABEL_BITS << _LABEL_BITS) | (whole >> np.uint64(64) - _LABEL_BITS)
 
 
@@ -69,19 +59,15 @@ def key_limit(share: float) -> np.uint64:
     return np.uint64(min(int(share * 2**64), 2**64 - 1))
 
 
-def _hash_runs(values: Array, starts: Array) -> Array:
-    hashes = np.empty(len(starts) - 1, np.uint64)
-    _mix(values, starts, hashes)
-    return hashes
-
-
 @kernel
-def _mix(values: Array, starts: Array, hashes: Array) -> None:
+def hash_runs(values: Array | bytes, starts: Array) -> Array:
+    hashes = np.empty(len(starts) - 1, np.uint64)
     odd, half = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
     for run in range(len(hashes)):
         state = odd
-        for value in values[starts[run] : starts[run + 1]]:
-            state = (state ^ np.uint64(value)) * odd
+        for at in range(np.uint64(starts[run]), np.uint64(starts[run + 1])):
+            state = (state ^ np.uint64(values[at])) * odd
             state ^= state >> half
         state *= odd
         hashes[run] = state ^ (state >> half)
+    return hashes

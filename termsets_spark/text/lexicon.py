@@ -19,7 +19,7 @@ from termsets_spark.text.counts import adjacent_terms
 from termsets_spark.text.grams import Grams
 from termsets_spark.text.keys import hash_strings
 from termsets_spark.text.tokens import Tokens
-from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.text.vocabulary import TERMS, Vocabulary
 
 LONGEST_WORD = 100
 _COUNTS = ("count", "documents")
@@ -81,12 +81,13 @@ def count_words(tokens: Tokens) -> tuple[pa.Table, Array]:
 
 
 def count_bigrams(vocabulary: Vocabulary, tokens: Tokens) -> tuple[pa.Table, Array]:
-    stream, keys = adjacent_terms(tokens, vocabulary.columns(tokens.words)["terms"])
+    terms = vocabulary.columns(tokens.spellings)[TERMS]
+    stream, keys = adjacent_terms(tokens.stream, terms, tokens.starts, tokens.leads)
     return _count_keys(keys[1:], slice(None), starts_of(stream > 0)[tokens.starts])
 
 
 def count_grams(vocabulary: Vocabulary, family: str, tokens: Tokens) -> tuple[pa.Table, Array]:
-    grams = Grams.of(family, tokens, vocabulary.columns(tokens.words)["terms"])
+    grams = Grams.of(family, tokens, vocabulary.columns(tokens.spellings)[TERMS])
     return _count_keys(grams.keys, grams.stream, grams.starts)
 
 

@@ -6,22 +6,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array, ranges, starts_of, string_bytes
+from termsets_spark.arrays import Array, ranges, starts_of
 from termsets_spark.kernels import kernel
 from termsets_spark.settings.method import Splitting
-from termsets_spark.text.tokens import byte_table, cut, normalised, unicode_words
+from termsets_spark.text.pieces import cut
+from termsets_spark.text.strings import Strings
+from termsets_spark.text.tokens import normalised, unicode_words
 
 
 def token_spans(texts: pa.Array, splitting: Splitting) -> Array:
     """(tokens, 2) offsets in code points, so that `text[start:end]` is the token as typed."""
-    letters, ends, starts, _ = cut(texts, splitting)
-    spans = np.empty((starts[-1], 2), np.int32)
-    _locate(*string_bytes(texts), byte_table(splitting.digits), starts, ends, spans)
-    mixed = np.flatnonzero(spans[:, 1] - spans[:, 0] < np.diff(ends))
+    source = Strings.of(texts)
+    letters, edges, starts, _ = cut(*source, splitting.digits, splitting.symbols)
+    spans = _in_characters(*source, edges, starts).reshape(-1, 2)
+    mixed = np.flatnonzero(spans[:, 1] - spans[:, 0] < edges[1::2] - edges[::2])
     if not len(mixed):
         return spans
-    pieces = pa.StringArray.from_buffers(len(spans), pa.py_buffer(ends), pa.py_buffer(letters))
-    distinct = pc.dictionary_encode(pieces.take(mixed))
+    pieces_and_gaps = Strings(letters[: edges[-1]].tobytes(), edges).arrow()
+    distinct = pc.dictionary_encode(pieces_and_gaps.take(2 * mixed))
     inner = [_within(piece, splitting) for piece in distinct.dictionary.to_pylist()]
     sizes, which = np.array(list(map(len, inner))), distinct.indices.to_numpy()
     offsets = np.array(list(itertools.chain.from_iterable(inner)), np.int32).reshape(-1, 2)
@@ -49,17 +51,14 @@ def _within(piece: str, splitting: Splitting) -> list[tuple[int, int]]:
 
 
 @kernel
-def _locate(
-    source: Array, bounds: Array, table: Array, starts: Array, ends: Array, spans: Array
-) -> None:
-    """A piece is as long as its bytes in the text, and only separators lie between two."""
+def _in_characters(source: bytes, bounds: Array, edges: Array, starts: Array) -> Array:
+    """The edges, as offsets in their own texts."""
+    offsets = np.empty(len(edges), np.int32)
     for document in range(len(starts) - 1):
         at, offset = np.uint64(bounds[document]), 0
-        for piece in range(starts[document], starts[document + 1]):
-            while not table[source[at]]:
-                at, offset = at + np.uint64(1), offset + 1
-            spans[piece, 0] = offset
-            for _ in range(ends[piece + 1] - ends[piece]):
+        for edge in range(2 * starts[document], 2 * starts[document + 1]):
+            while at < edges[edge]:
                 offset += source[at] >> 6 != 2  # bytes from 128 to 191 continue a character
                 at += np.uint64(1)
-            spans[piece, 1] = offset
+            offsets[edge] = offset
+    return offsets

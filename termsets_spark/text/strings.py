@@ -1,10 +1,15 @@
-"""Python's strings as Arrow batches of a bounded size."""
+"""Strings in the form that kernels read, and Python's strings in batches of a bounded size."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from itertools import accumulate
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
+from termsets_spark.arrays import Array
 from termsets_spark.errors import UserError
 
 Texts: TypeAlias = Iterable[str]
@@ -12,9 +17,37 @@ _DOCUMENTS = 4096
 _CHARACTERS = 16 << 20
 
 
-def batches(texts: Texts) -> Iterator[pa.Array]:
+class Strings(NamedTuple):
+    """Laid out as in Arrow, whose own arrays take longer to make than a lone text takes to cut."""
+
+    letters: bytes  # UTF-8
+    bounds: Array  # (strings + 1,) 32-bit positions in `letters`, from 0
+
+    @staticmethod
+    def of(strings: list[str] | pa.Array) -> Strings:
+        if isinstance(strings, list):
+            try:
+                encoded = list(map(str.encode, strings))
+                bounds = np.array([0, *accumulate(map(len, encoded))], np.int32)
+            except UnicodeEncodeError as error:
+                raise UserError(f"A text is not valid Unicode: {error}") from None
+            except OverflowError:
+                raise UserError("A text must be shorter than 2 GB.") from None
+            return Strings(b"".join(encoded), bounds)
+        if not len(strings):
+            return Strings.of([])
+        _, offsets, data = strings.buffers()
+        bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
+        return Strings(bytes(memoryview(data or b"")[bounds[0] : bounds[-1]]), bounds - bounds[0])
+
+    def arrow(self) -> pa.Array:
+        buffers = pa.py_buffer(self.bounds), pa.py_buffer(self.letters)
+        return pa.StringArray.from_buffers(len(self.bounds) - 1, *buffers)
+
+
+def batches(texts: Texts) -> Iterator[list[str]]:
     """The texts in order, a batch at a time."""
-    if isinstance(texts, str | bytes) or getattr(texts, "ndim", 1) != 1:
+    if isinstance(texts, (str, bytes)) or getattr(texts, "ndim", 1) != 1:
         raise UserError(f"Expected a list of texts, but got one {type(texts).__name__}.")
     batch: list[str] = []
     size = 0
@@ -24,14 +57,7 @@ def batches(texts: Texts) -> Iterator[pa.Array]:
         batch.append(text)
         size += len(text)
         if len(batch) == _DOCUMENTS or size > _CHARACTERS:
-            yield _strings(batch)
+            yield batch
             batch, size = [], 0
     if batch:
-        yield _strings(batch)
-
-
-def _strings(texts: list[str]) -> pa.Array:
-    try:
-        return pa.array(texts, pa.string())
-    except UnicodeEncodeError as error:
-        raise UserError(f"A text is not valid Unicode: {error}") from None
+        yield batch

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from termsets_spark.arrays import Array
-from termsets_spark.kernels import kernel
+from termsets_spark.kernels import inlined, kernel
 from termsets_spark.simd import AHEAD, prefetch
 
 
@@ -20,14 +20,12 @@ class KeyTable:
     @classmethod
     def of(cls, keys: Array) -> KeyTable:
         table = cls(np.zeros((2 << len(keys).bit_length(), 2), np.uint64))
-        _search(table.slots, keys, True, np.empty(len(keys), np.int32))
+        _insert(table.slots, keys)
         return table
 
     def find(self, keys: Array) -> Array:
         """Each key's position among the known ones, or −1."""
-        positions = np.empty(len(keys), np.int32)
-        _search(self.slots, keys, False, positions)
-        return positions
+        return search(self.slots, keys)
 
 
 def positions(known: tuple[Array, Array], sought: tuple[Array, Array]) -> Array:
@@ -40,18 +38,32 @@ def positions(known: tuple[Array, Array], sought: tuple[Array, Array]) -> Array:
 
 
 @kernel
-def _home(key: np.uint64, mask: np.uint64) -> np.uint64:
-    return (key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32) & mask
+def search(slots: Array, keys: Array) -> Array:
+    """`KeyTable.find`, for other kernels."""
+    found = np.empty(len(keys), np.int32)
+    for at in range(len(keys)):
+        found[at] = np.int32(slots[_slot(slots, keys, at), 1]) - 1
+    return found
 
 
 @kernel
-def _search(slots: Array, keys: Array, insert: bool, positions: Array) -> None:
-    mask, one = np.uint64(len(slots) - 1), np.uint64(1)
+def _insert(slots: Array, keys: Array) -> None:
     for at, key in enumerate(keys):
-        prefetch(slots, _home(keys[min(at + AHEAD, len(keys) - 1)], mask) << one)
-        slot = _home(key, mask)
-        while (slots[slot, 1] != 0) & (slots[slot, 0] != key):
-            slot = (slot + one) & mask
-        if insert:
-            slots[slot, 0], slots[slot, 1] = key, at + 1
-        positions[at] = np.int32(slots[slot, 1]) - 1
+        slot = _slot(slots, keys, at)
+        slots[slot, 0], slots[slot, 1] = key, at + 1
+
+
+@inlined
+def _slot(slots: Array, keys: Array, at: int) -> np.uint64:
+    """Where one of the keys is, or would go."""
+    mask, one = np.uint64(len(slots) - 1), np.uint64(1)
+    prefetch(slots, _home(keys[min(at + AHEAD, len(keys) - 1)], mask) << one)
+    slot = _home(keys[at], mask)
+    while (slots[slot, 1] != 0) & (slots[slot, 0] != keys[at]):
+        slot = (slot + one) & mask
+    return slot
+
+
+@inlined
+def _home(key: np.uint64, mask: np.uint64) -> np.uint64:
+    return (key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32) & mask

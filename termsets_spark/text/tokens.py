@@ -1,7 +1,7 @@
 """Split documents into lower-case words.
 
-A byte loop cuts at ASCII punctuation and space, and Arrow finds the distinct pieces. Only those
-that hold other characters than ASCII reach Python, once each.
+Kernels cut them into pieces, and find the distinct ones. Only those that hold other characters than
+ASCII reach Python, once each.
 """
 
 from __future__ import annotations
@@ -16,15 +16,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.arrays import Array, flat, look_up, ranges, starts_of, string_bytes
+from termsets_spark.arrays import Array, flat, look_up, ranges, starts_of
 from termsets_spark.kernels import kernel
 from termsets_spark.settings.method import Splitting
 from termsets_spark.text.distinct import distinct
+from termsets_spark.text.pieces import cut
+from termsets_spark.text.strings import Strings
 
-LONGEST_LEAD = 40
-USUAL_LEAD = 12
-_LABELS = pa.list_(pa.string())
-_PLUS, _HASH, _HYPHEN = b"+#-"
 _UNSPACED = "".join(
     rf"\p{{scx={script}}}"
     for script in ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
@@ -36,8 +34,8 @@ class Tokens:
     """A batch of documents as runs of words. It depends on no vocabulary."""
 
     labels: pa.Array  # a list of names per document; null where they are unknown
-    words: pa.Array  # the batch's distinct words
-    stream: Array  # every token, as a position in `words`
+    spellings: Strings  # the batch's distinct words
+    stream: Array  # every token, as a position among those
     starts: Array  # (documents + 1,) each document's run in `stream`
     leads: Array  # (documents,) how many tokens form the title, or stand in for one
     # With `text.encoder`: the texts until it has read them, and then their vectors, by its digest.
@@ -46,6 +44,10 @@ class Tokens:
 
     def __len__(self) -> int:
         return len(self.leads)
+
+    @property
+    def words(self) -> pa.Array:
+        return self.spellings.arrow()
 
     def joined(self) -> Array:
         """For each token, whether the next one continues the same title or body."""
@@ -64,10 +66,9 @@ class Tokens:
         stream = self.stream[ranges(self.starts[rows], lengths)]
         used = np.bincount(stream, minlength=len(self.words)) > 0
         renumber = np.cumsum(used, dtype=np.int32) - 1
-        words = self.words.filter(used)
         return Tokens(
             self.labels.take(rows),
-            words,
+            Strings.of(self.words.filter(used)),
             renumber[stream],
             starts_of(lengths),
             np.minimum(self.leads[rows], lengths),
@@ -86,7 +87,7 @@ def concatenate(batches: Sequence[Tokens]) -> Tokens:
     streams = [look_up(renumber[at:], b.stream) for at, b in zip(firsts, batches, strict=False)]
     return Tokens(
         pa.concat_arrays([batch.labels for batch in batches]),
-        words.dictionary,
+        Strings.of(words.dictionary),
         np.concatenate(streams),
         starts_of(np.concatenate([np.diff(batch.starts) for batch in batches])),
         np.concatenate([batch.leads for batch in batches]),
@@ -103,119 +104,41 @@ def texts_of(records: pa.Table) -> pa.Array:
     return flat(pc.binary_join_element_wise(titles, records["text"], "\n"))
 
 
-def tokenise_texts(texts: pa.Array, splitting: Splitting, labels: pa.Array | None = None) -> Tokens:
+def tokenise_texts(
+    texts: list[str] | pa.Array, splitting: Splitting, labels: pa.Array | None = None
+) -> Tokens:
     """Tokenise plain strings. Without `digits`, a digit separates words as punctuation does.
 
     With `symbols`, a sign stays with the word that it ends, as in C++, C# and HER2−.
     """
-    letters, ends, starts, leads = cut(texts, splitting)
-    words, stream = distinct(letters, ends)
-    if not words.buffers()[2].to_pybytes().isascii():
-        words, stream, moved = _split_further(words, stream, splitting)
+    source = Strings.of(texts)
+    letters, bounds, stream, starts, leads = _numbered_pieces(*source, *splitting[:2])
+    words = Strings(letters.tobytes(), bounds)
+    if not words.letters.isascii():
+        words, stream, moved = _split_further(words.arrow(), stream, splitting)
         starts, leads = moved[starts], moved[starts[:-1] + leads] - moved[starts[:-1]]
-    if labels is None:
-        labels = pa.nulls(len(texts), _LABELS)
-    return Tokens(labels, words, stream, starts, leads, texts=texts if splitting.encoder else None)
-
-
-def cut(texts: pa.Array, splitting: Splitting) -> tuple[Array, Array, Array, Array]:
-    """Pieces between ASCII separators: their letters and ends, and each text's start and lead."""
-    source, bounds = string_bytes(texts)
-    size = int(bounds[-1] - bounds[0])
-    letters = np.empty(size + 10, np.uint8)
-    ends = np.empty(size // 2 + len(texts) + 2, np.int32)
-    starts, leads = np.zeros(len(bounds), np.int64), np.zeros(len(texts), np.int64)
-    _cut(
-        source,
-        bounds,
-        byte_table(splitting.digits),
-        splitting.symbols,
-        letters,
-        ends,
-        starts,
-        leads,
-    )
-    return letters, ends[: starts[-1] + 1], starts, leads
-
-
-@functools.cache
-def byte_table(digits: bool) -> Array:
-    """Each byte in lower case, or 0 if it separates words."""
-    kept = bytes.isalnum if digits else bytes.isalpha
-    each = (bytes([code]) for code in range(256))
-    return np.array([b.lower()[0] if kept(b) or b[0] > 127 else 0 for b in each], np.uint8)
+    labels = _no_labels(len(texts)) if labels is None else labels
+    unread = source.arrow() if splitting.encoder else None
+    return Tokens(labels, words, stream, starts, leads, texts=unread)
 
 
 @kernel
-def _cut(
-    source: Array,
-    bounds: Array,
-    table: Array,
-    symbols: bool,
-    letters: Array,
-    ends: Array,
-    starts: Array,
-    leads: Array,
-) -> None:
-    written = pieces = np.uint64(0)
-    ends[0] = 0
-    for document in range(len(leads)):
-        text = source[bounds[document] : bounds[document + 1]]
-        inside = np.uint64(0)
-        for at, byte in enumerate(text):  # few branches: word lengths cannot be predicted
-            letter = table[byte]
-            if ((byte == _PLUS) | (byte == _HASH) | (byte == _HYPHEN)) and symbols and inside:
-                for _ in range(_sign_length(text, at, table, letters[ends[pieces]])):
-                    letters[written] = byte
-                    written += np.uint64(1)
-            kept = np.uint64(letter != 0)
-            letters[written] = letter
-            written += kept
-            ends[pieces + np.uint64(1)] = written
-            pieces += np.uint64(inside > kept)
-            inside = kept
-        pieces += inside
-        starts[document + 1] = pieces
-        leads[document] = min(_lead(text, table), starts[document + 1] - starts[document])
+def _numbered_pieces(
+    source: bytes, bounds: Array, digits: bool, symbols: bool
+) -> tuple[Array, ...]:
+    letters, edges, starts, leads = cut(source, bounds, digits, symbols)
+    spelt, ends, stream = distinct(letters, edges)
+    return spelt, ends, stream, starts, leads
 
 
-@kernel
-def _sign_length(text: Array, at: int, table: Array, initial: int) -> int:
-    """How many bytes from `at` are a sign that belongs to the word before, which has this initial.
-
-    A hyphen is a minus only after a capital or a digit, and not where it joins two words.
-    """
-    sign, before = text[at], text[at - 1]
-    length = 2 if at + 1 < len(text) and text[at + 1] == sign else 1
-    after = text[at + length] if at + length < len(text) else 0
-    marked, ends_word = 48 <= before <= 57 or 65 <= before <= 90, table[after] == 0
-    if initial <= 57 or after == sign:  # a number, or a rule across the page
-        return 0
-    if sign == _PLUS:
-        return length * (ends_word or marked or length == 2)
-    return int(length == 1 and ends_word and (marked or sign == _HASH))
-
-
-@kernel
-def _lead(text: Array, table: Array) -> int:
-    """The length of a short first line, or else of a short first sentence, or else the usual."""
-    words = sentence = previous = 0
-    for byte in text:
-        if table[byte] and not table[previous]:
-            words += 1
-            if words > LONGEST_LEAD:
-                break
-        elif byte == 10 and words:
-            return words
-        elif byte == 32 and previous in (33, 46, 63) and words > 2 and not sentence:
-            sentence = words
-        previous = byte
-    return sentence or USUAL_LEAD
+@functools.lru_cache(8)
+def _no_labels(documents: int) -> pa.Array:
+    return pa.nulls(documents, pa.list_(pa.string()))
 
 
 def _split_further(
     pieces: pa.Array, stream: Array, splitting: Splitting
-) -> tuple[pa.Array, Array, Array]:
+) -> tuple[Strings, Array, Array]:
     """Replace pieces by their words. Also gives each old position's place in the new stream."""
     plain = pc.string_is_ascii(pieces).to_numpy(zero_copy_only=False)
     folded = [normalised(piece, splitting) for piece in pieces.filter(~plain).to_pylist()]
@@ -227,7 +150,8 @@ def _split_further(
     firsts[~plain] = plain.sum() + starts_of(lengths[~plain])[:-1]
     grown = look_up(lengths, stream)
     positions = ranges(look_up(firsts, stream), grown)
-    return encoded.dictionary, look_up(encoded.indices.to_numpy(), positions), starts_of(grown)
+    stream = look_up(encoded.indices.to_numpy(), positions)
+    return Strings.of(encoded.dictionary), stream, starts_of(grown)
 
 
 def normalised(piece: str, splitting: Splitting) -> str:

@@ -15,16 +15,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from termsets_spark.arrays import Array, Arrays, flat, prefixed, require, under, within
+from termsets_spark.kernels import kernel
 from termsets_spark.settings.method import TextSettings
 from termsets_spark.text.analyser import analyse
-from termsets_spark.text.keys import hash_strings, hash_words
-from termsets_spark.text.table import KeyTable
+from termsets_spark.text.keys import hash_runs, hash_strings
+from termsets_spark.text.strings import Strings
+from termsets_spark.text.table import KeyTable, search
 
 PREFIX = 5
 HIDDEN = "(hidden)"
-_FORMS = ("words", "terms", "prefixes")
+FORMS = ("words", "terms", "prefixes")
+WORDS, TERMS, PREFIXES = range(3)
 _OF_WORDS = {"terms", "prefixes", "_word_prefixes", "_hashes", "_word_columns"}
-_FEW = 64
+# It stands for a form that a word lacks, and is in no table.
+_NONE = " "
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Vocabulary:
     @cached_property
     def names(self) -> list[str]:
         """Each term as its most frequent word: "studies" rather than "studi"."""
-        columns, first = np.unique(self._word_columns["terms"][: len(self.words)], True)
+        columns, first = np.unique(self._word_columns[: len(self.words), 0], True)
         readable = self.words.take(first[columns >= 0]).to_pylist()
         return readable + [HIDDEN] * (self.width("terms") - len(readable))
 
@@ -71,10 +75,13 @@ class Vocabulary:
     def bigram_table(self) -> KeyTable:
         return KeyTable.of(bigram_keys(*self.bigrams.T))
 
+    @cached_property
+    def widths(self) -> dict[str, int]:
+        widths = {family: len(keys) for family, keys in self.keys.items()}
+        return widths | {"lead": widths["terms"], "bigrams": len(self.bigrams)}
+
     def width(self, family: str) -> int:
-        if family == "bigrams":
-            return len(self.bigrams)
-        return len(self.keys["terms" if family == "lead" else family])
+        return self.widths[family]
 
     def readable(self, family: str, columns: Array) -> Array:
         """Whether each of these terms or bigrams can be shown."""
@@ -92,15 +99,14 @@ class Vocabulary:
         strings = getattr(self, family)
         return f"{strings[column]}{'-' * (family != 'words')}" if column < len(strings) else HIDDEN
 
-    def columns(self, words: pa.Array) -> dict[str, Array]:
-        """Each word's column among the words, terms and prefixes. Only new words are stemmed."""
-        known = self.tables["words"].find(hash_strings(words))
-        terms, prefixes = (table.take(known) for table in self._word_columns.values())
-        if len(new := (known < 0).nonzero()[0]):
-            of_terms, of_prefixes = self._analysed(words, new)
-            terms[new] = self.tables["terms"].find(of_terms)
-            prefixes[new] = self.tables["prefixes"].find(of_prefixes)
-        return {"words": known, "terms": terms, "prefixes": prefixes}
+    def columns(self, words: Strings) -> Array:
+        """(3, words) their columns among the `FORMS`. Only new words are stemmed."""
+        tables, columns = self.tables, np.empty((3, len(words.bounds) - 1), np.int32)
+        new = _find_words(*words, tables["words"].slots, self._word_columns, columns).tobytes()
+        if new:
+            forms = Strings.of(_forms(new.decode().split("\0")[:-1], self.settings))
+            _find_forms(*forms, tables["terms"].slots, tables["prefixes"].slots, columns)
+        return columns
 
     def save(self) -> tuple[pa.Table, Arrays]:
         arrays = {"bigrams": self.bigrams, "hidden": self.hidden} | prefixed("grams", self.grams)
@@ -115,14 +121,6 @@ class Vocabulary:
         vocabulary = cls(settings, flat(words["word"]), flat(words["stem"]), hidden, bigrams, grams)
         require(within(bigrams, vocabulary.width("terms"), 2), "bigrams")
         return vocabulary
-
-    def _analysed(self, words: pa.Array, rows: Array) -> Array:
-        """(2, rows) hashes of some words' terms and prefixes. For a few, Python beats Arrow."""
-        if len(rows) >= _FEW:
-            return Vocabulary.of(words.take(rows), self.settings)._hashes[1:]
-        few = [words[at].as_py() for at in rows.tolist()]
-        stems = analyse(few, self.settings)
-        return hash_words(stems + _prefixes(few, stems)).reshape(2, -1)
 
     def __getstate__(self) -> dict[str, Any]:
         # Workers rebuild the indexes faster than they could receive them.
@@ -143,7 +141,7 @@ class Vocabulary:
     def keys(self) -> dict[str, Array]:
         """The hash of each column, by which a string is known."""
         keys = dict(self.grams)
-        for family, hidden in zip(_FORMS, self.hidden, strict=True):
+        for family, hidden in zip(FORMS, self.hidden, strict=True):
             shown, hidden = hash_strings(getattr(self, family)), np.sort(hidden)
             # The distinct ones, except 0 and those that a readable word has too.
             new = (np.diff(hidden, prepend=np.uint64(0)) > 0) & (
@@ -157,18 +155,47 @@ class Vocabulary:
         return {family: KeyTable.of(keys) for family, keys in self.keys.items()}
 
     @cached_property
-    def _word_columns(self) -> dict[str, Array]:
-        """A last entry of −1 serves the words that are not known."""
-        return {
-            family: np.append(self.tables[family].find(hashes), np.int32(-1))
-            for family, hashes in zip(_FORMS[1:], self._hashes[1:], strict=True)
-        }
+    def _word_columns(self) -> Array:
+        """(words, 2) each word's term and its prefix."""
+        hashes = zip(FORMS[1:], self._hashes[1:], strict=True)
+        return np.column_stack([self.tables[family].find(each) for family, each in hashes])
 
 
-def _prefixes(words: list[str], stems: list[str | None]) -> list[str | None]:
-    """As `Vocabulary._word_prefixes`, of Python's strings."""
-    pairs = zip(words, stems, strict=True)
-    return [None if stem is None or len(word) < PREFIX else word[:PREFIX] for word, stem in pairs]
+def _forms(words: list[str], settings: TextSettings) -> list[str]:
+    """The words' terms, and then their prefixes, as `Vocabulary._word_prefixes` makes them."""
+    stems = analyse(words, settings)
+    return [_NONE if stem is None else stem for stem in stems] + [
+        _NONE if stem is None or len(word) < PREFIX else word[:PREFIX]
+        for word, stem in zip(words, stems, strict=True)
+    ]
+
+
+@kernel
+def _find_words(letters: bytes, bounds: Array, slots: Array, known: Array, columns: Array) -> Array:
+    """Fill in the columns of the known words. Gives the others' letters, and a 0 after each."""
+    new, used = np.empty(len(letters) + len(bounds), np.uint8), 0
+    for at, word in enumerate(search(slots, hash_runs(letters, bounds))):
+        columns[WORDS, at] = word
+        if word >= 0:
+            columns[TERMS, at], columns[PREFIXES, at] = known[word, 0], known[word, 1]
+            continue
+        for letter in range(bounds[at], bounds[at + 1]):
+            new[used], used = letters[letter], used + 1
+        new[used], used = 0, used + 1
+    return new[:used]
+
+
+@kernel
+def _find_forms(
+    letters: bytes, bounds: Array, term_slots: Array, prefix_slots: Array, columns: Array
+) -> None:
+    """Fill in the terms and prefixes of the new words, from their `_forms`."""
+    hashes, used = hash_runs(letters, bounds), 0
+    terms = search(term_slots, hashes[: len(hashes) // 2])
+    prefixes = search(prefix_slots, hashes[len(hashes) // 2 :])
+    for at, word in enumerate(columns[WORDS]):
+        if word < 0:
+            columns[TERMS, at], columns[PREFIXES, at], used = terms[used], prefixes[used], used + 1
 
 
 def _hash(strings: pa.Array) -> Array:

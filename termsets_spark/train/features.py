@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from termsets_spark.learn.data import TrainingData
@@ -42,7 +41,7 @@ class Features:
         shared = fit_weightings(data)[EVERYTHING]
         return cls(data.settings, data.vocabulary, shared, views, data.encoder)
 
-    def vectors(self, texts: pa.Array) -> sparse.csr_array:
+    def vectors(self, texts: list[str]) -> sparse.csr_array:
         tokens = tokenise_texts(texts, self.settings.text.splitting)
         batch = Batch(count_features(tokens, self.vocabulary, self.settings.families))
         parts = [view.vectors(batch) * len(self.views) ** -0.5 for view in self.views.values()]

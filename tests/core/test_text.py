@@ -16,8 +16,9 @@ from termsets_spark.text.counts import count_features
 from termsets_spark.text.grams import Grams
 from termsets_spark.text.keys import text_keys
 from termsets_spark.text.lexicon import learn_vocabulary
+from termsets_spark.text.strings import Strings
 from termsets_spark.text.tokens import tokenise_texts
-from termsets_spark.text.vocabulary import Vocabulary
+from termsets_spark.text.vocabulary import FORMS, Vocabulary
 
 
 def tokens_of(*texts, digits=True, symbols=False):
@@ -42,6 +43,11 @@ def test_words_are_runs_of_letters(texts, digits):
     pattern = r"[^\W_]+" if digits else r"[^\W\d_]+"
     expected = [re.findall(pattern, text.lower()) for text in texts]
     assert words_of(tokens_of(*texts, digits=digits)) == expected
+
+
+def test_a_word_or_a_text_can_end_anywhere_in_a_block_of_bytes():
+    texts = ["x" * size + rest for size in range(1, 200) for rest in ("", "++", " Y")]
+    assert words_of(tokens_of(*texts, symbols=True)) == [text.lower().split() for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -110,15 +116,14 @@ def test_a_sign_stays_with_the_word_that_it_ends(text, words):
     assert words_of(tokens_of(text, "B+", symbols=True)) == [words.split(), ["b+"]]
 
 
-@pytest.mark.parametrize("slots", [2, 1 << 18])
-def test_distinct_words_are_numbered_in_order_of_first_occurrence(slots, monkeypatch):
-    monkeypatch.setattr("termsets_spark.text.distinct._FIRST_SLOTS", slots)
+def test_distinct_words_are_numbered_in_order_of_first_occurrence():
     random = np.random.default_rng(0)
     # Long words that differ only late, and words that end where others go on.
     words = [
         "a" * random.integers(25) + "ab"[random.integers(2)] + "a" * random.integers(3)
         for _ in range(2000)
     ]
+    words += map(str, range(140_000))  # more than the first table has room for
     tokens = tokens_of(" ".join(words[:900]), "", " ".join(words[900:]))
     assert tokens.words.to_pylist() == list(dict.fromkeys(words))
     assert tokens.words.take(tokens.stream).to_pylist() == words
@@ -180,9 +185,9 @@ def test_a_word_of_one_document_counts_but_cannot_be_read():
     vocabulary = vocabulary_of("zebras zebras pin4711 runs", "running b12", "running b12 zebra")
     assert vocabulary.words.to_pylist() == ["b12", "running"]
     assert vocabulary.names == ["b12", "running", "(hidden)"]
-    columns = vocabulary.columns(pa.array(["zebra", "zebras", "zebraic", "pin4711", "runs"]))
-    assert columns["terms"].tolist() == [2, 2, -1, -1, 1]
-    assert columns["prefixes"].tolist() == [1, 1, 1, -1, -1]
+    words = Strings.of(["zebra", "zebras", "zebraic", "pin4711", "runs"])
+    _, terms, prefixes = vocabulary.columns(words).tolist()
+    assert (terms, prefixes) == ([2, 2, -1, -1, 1], [1, 1, 1, -1, -1])
 
 
 def test_a_run_of_accents_is_cut_at_thirty():
@@ -198,15 +203,17 @@ def test_a_capped_vocabulary_on_spark_keeps_the_most_frequent_words(spark):
     assert words.to_pylist() == sorted(counts, key=lambda w: (-counts[w], w))[:12]
 
 
-def test_new_words_get_the_same_columns_alone_and_in_bulk():
+def test_new_words_get_the_terms_and_prefixes_that_known_ones_would():
     known = [f"{a}{b}ack" for a in "bcdfgéß" for b in ("", "l", "r", "ru", "lo")]
-    vocabulary = Vocabulary.of(pa.array(known), TextSettings(stop_words="short"))
-    new = [word + ending for word in known for ending in ("s", "ing", "zz")] + ["would", "ox"]
-    together = vocabulary.columns(pa.array(new))
-    for family, columns in together.items():
-        alone = [vocabulary.columns(pa.array([word]))[family][0] for word in new]
-        assert columns.tolist() == alone
-    assert together["terms"][:3].tolist() == [vocabulary.terms.to_pylist().index("back")] * 2 + [-1]
+    settings = TextSettings(stop_words="short")
+    vocabulary = Vocabulary.of(pa.array(known), settings)
+    words = [word + ending for word in known for ending in ("s", "", "ing", "zz")] + ["would", "ox"]
+    forms = known, analyse(known, settings), [word[:5] for word in known if len(word) > 4]
+    own = words, analyse(words, settings), [word[:5] for word in words]
+    found = vocabulary.columns(Strings.of(words)).tolist()
+    for family, columns, held, expected in zip(FORMS, found, forms, own, strict=True):
+        names = [*getattr(vocabulary, family).to_pylist(), None]
+        assert [names[at] for at in columns] == [e if e in held else None for e in expected]
 
 
 def test_documents_can_be_cut_to_their_first_tokens():

@@ -18,7 +18,6 @@ from scipy import sparse
 from termsets_spark.arrays import Array, even_runs, sparse_rows, with_values
 from termsets_spark.engine import thread_map
 from termsets_spark.kernels import kernel
-from termsets_spark.machine import usable_cores
 
 # A document's role. Those that have changed count for −1 or 1 in every sum over the corpus.
 REMOVED, KEPT, ADDED = -1, 0, 1
@@ -67,7 +66,7 @@ class Problem:
             return sparse_rows(rows, columns[: rows[-1]].copy(), values[: rows[-1]].copy(), width)
 
         runs = even_runs(entries, _ENTRIES_A_TASK)
-        return sparse.vstack(list(thread_map(solve, runs, usable_cores())), format="csr")
+        return sparse.vstack(list(thread_map(solve, runs)), format="csr")
 
 
 def signs_for_all(truth: Array) -> sparse.csr_array:

@@ -14,14 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from termsets_spark.arrays import Array, starts_of
+from termsets_spark.arrays import ZEROS, Array, Blank, starts_of
 from termsets_spark.kernels import inlined, kernel
 from termsets_spark.settings.method import TermsetSettings
 from termsets_spark.simd import add_four
 from termsets_spark.views.termsets.features import Frequencies, LabelFeatures
 
 WIDEST = 4
+# A label has the four sums of the module's docstring, and one that bounds their rounding errors.
+SUMS = 5
 Tables = tuple[Array, ...]
+# The frequencies of a document's members. One of 0 can be present, so absence is −1.
+_HELD = Blank(np.float32(-1))
 
 
 @dataclass(frozen=True)
@@ -63,24 +67,18 @@ class ScoringIndex:
 
     def scores(self, frequencies: Frequencies) -> Array:
         x = frequencies.matrix
-        scores = self.intercepts[None].repeat(x.shape[0], axis=0)
-        _score(x.indptr, x.indices, x.data, scores, *self.arguments(x.shape[1]))
-        return scores
+        return _score(x.indptr, x.indices, x.data, self.intercepts, *self.arguments(x.shape[1]))
 
     def arguments(self, members: int) -> tuple[Any, ...]:
         """What a kernel needs to score: the tables, the scaling, and room to work in."""
-        termsets = len(self.termsets)
         return (
             (self.term_starts, self.term_labels, self.term_sums),
             (self.watch_starts, self.watches),
             (self.termsets, self.coefficients, self.factors),
             self.settings.scaling == "balanced",
             float(self.settings.length),
-            # The last slot is the padding's. A frequency of 0 can be present, so absence is −1.
-            np.full(members + 1, -1, np.float32),
-            np.zeros(termsets, np.int32),
-            np.empty(termsets, np.int32),
-            np.zeros((len(self.intercepts), 5)),
+            _HELD.at_least(members + 1),  # The last slot is the padding's.
+            ZEROS.at_least(len(self.termsets)),
         )
 
 
@@ -126,7 +124,7 @@ def _score(
     rows: Array,
     terms: Array,
     frequencies: Array,
-    scores: Array,
+    intercepts: Array,
     folded: Tables,
     watched: Tables,
     termsets: Tables,
@@ -134,22 +132,24 @@ def _score(
     length: float,
     held: Array,
     corrected: Array,
-    met: Array,
-    sums: Array,
-) -> None:
+) -> Array:
+    scores = np.empty((len(rows) - 1, len(intercepts)), intercepts.dtype)
+    met, sums = np.empty(len(termsets[0]), np.int32), np.empty((len(intercepts), SUMS))
     for row in range(len(scores)):
         own = terms[rows[row] : rows[row + 1]]
         for at, term in enumerate(own):
             held[term] = frequencies[rows[row] + at]
-        add_document(row, own, folded, watched, termsets, held, corrected, met, sums)
+        for label, intercept in enumerate(intercepts):
+            scores[row, label] = intercept
+        add_document(own, folded, watched, termsets, held, corrected, met, sums)
         add_margins(sums, balanced, length, 1.0, scores[row])
         for term in own:
             held[term] = -1
+    return scores
 
 
 @kernel
 def add_document(
-    row: int,
     terms: Array,
     folded: Tables,
     watched: Tables,
@@ -168,9 +168,11 @@ def add_document(
         add_term(term, np.float64(held[term]), 0.0, folded, sums)
         for at in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
             termset = watches[at, 0]
-            if held[np.uint32(watches[at, 1])] >= 0 and corrected[termset] != row + 1:
-                corrected[termset], met[count], count = row + 1, termset, count + 1
+            if held[np.uint32(watches[at, 1])] >= 0 and not corrected[termset]:
+                corrected[termset], met[count], count = 1, termset, count + 1
                 correct(termset, 1.0, termsets, held, sums)
+    for termset in met[:count]:
+        corrected[termset] = 0
     return count
 
 
@@ -179,7 +181,7 @@ def add_term(term: int, frequency: float, before: float, folded: Tables, sums: A
     starts, labels, units = folded
     rise, square = frequency - before, frequency * frequency - before * before
     for at in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
-        add_four(sums, labels[at] * sums.shape[1], units, 4 * np.intp(at), rise, square)
+        add_four(sums, labels[at] * SUMS, units, 4 * np.intp(at), rise, square)
 
 
 @inlined

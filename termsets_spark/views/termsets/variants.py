@@ -13,6 +13,7 @@ from termsets_spark.text.deletions import EMPTY, Deletions
 from termsets_spark.views.termsets.counting import member_matrix
 from termsets_spark.views.termsets.features import unscaled_frequencies
 from termsets_spark.views.termsets.index import (
+    SUMS,
     WIDEST,
     ScoringIndex,
     Tables,
@@ -47,8 +48,7 @@ def score_variants(
     margins, tables = np.tile(index.intercepts, (len(deletions), 1)), index.arguments(left.shape[1])
     used = _score(
         counts.indptr, counts.indices, before, deletions.starts, left.indptr, left.indices, after,
-        margins, meetings, beyond, np.empty_like(tables[-1]), np.empty(left.shape[1] + 1, np.int32),
-        np.empty(WIDEST * len(index.termsets), np.int32), *tables,
+        margins, meetings, beyond, *tables,
     )  # fmt: skip
     documents, termsets = meetings[:, :used]
     return margins, Meetings(documents, index.termsets[termsets, 0], termsets, beyond[:used])
@@ -66,9 +66,6 @@ def _score(
     margins: Array,
     meetings: Array,
     beyond: Array,
-    sums: Array,
-    latest: Array,
-    earlier: Array,
     folded: Tables,
     watched: Tables,
     termsets: Tables,
@@ -76,17 +73,19 @@ def _score(
     length: float,
     held: Array,
     corrected: Array,
-    met: Array,
-    whole: Array,
 ) -> int:
-    """`latest` and `earlier` chain together the termsets that were met, by member."""
-    table, used, flat, flat_whole = termsets[0], 0, sums.ravel(), whole.ravel()
+    table, used = termsets[0], 0
+    met = np.empty(len(table), np.int32)
+    # These chain together the termsets that were met, by member.
+    latest, earlier = np.empty(len(held), np.int32), np.empty(WIDEST * len(table), np.int32)
+    whole, sums = np.empty((margins.shape[1], SUMS)), np.zeros((margins.shape[1], SUMS))
+    flat, flat_whole = sums.ravel(), whole.ravel()
     for row in range(len(rows) - 1):
         own, squares = terms[rows[row] : rows[row + 1]], 0.0
         for at, term in enumerate(own):
             held[term], latest[term] = frequencies[rows[row] + at], -1
             squares += np.float64(held[term]) ** 2
-        count = add_document(row, own, folded, watched, termsets, held, corrected, met, whole)
+        count = add_document(own, folded, watched, termsets, held, corrected, met, whole)
         for at in range(count):
             termset = met[at]
             scale = block_scale(whole, table[termset, 0], balanced, length, squares**-0.5)
