@@ -11,7 +11,7 @@ import numpy.typing as npt
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from termsets_spark.kernels import kernel
+from termsets_spark.kernels import inlined, kernel
 
 Array: TypeAlias = npt.NDArray[Any]
 # What a part of a model saves, under dotted names.
@@ -115,25 +115,26 @@ def flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
-def scale_rows(vectors: csr_array, length: float, first: int = 0, last: int | None = None) -> None:
-    """Scale columns `first:last` of each row to this length, in place. Zeros stay zeros."""
-    stop = vectors.shape[1] if last is None else last
-    scale_runs(vectors.indptr, vectors.indices, vectors.data, float(length), first, stop)
+def scale_rows(vectors: csr_array, length: float) -> None:
+    """Scale each row to this length, in place. Zeros stay zeros."""
+    scale_runs(vectors.indptr, vectors.data, float(length))
 
 
 @kernel
-def scale_runs(
-    starts: Array, columns: Array, values: Array, length: float, first: int, last: int
-) -> None:
+def scale_runs(starts: Array, values: Array, length: float) -> None:
     for row in range(len(starts) - 1):
-        entries = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
-        squares = 0.0
-        for entry in entries:
-            squares += np.float64(values[entry]) ** 2 * (first <= columns[entry] < last)
-        if squares > 1e-60:
-            factor = np.float32(length / np.sqrt(squares))
-            for entry in entries:
-                values[entry] *= factor if first <= columns[entry] < last else np.float32(1)
+        scale_run(values, np.uint64(starts[row]), np.uint64(starts[row + 1]), length)
+
+
+@inlined
+def scale_run(values: Array, first: np.uint64, end: np.uint64, length: float) -> None:
+    squares = 0.0
+    for entry in range(first, end):
+        squares += np.float64(values[entry]) ** 2
+    if squares > 1e-60:
+        factor = np.float32(length / np.sqrt(squares))
+        for entry in range(first, end):
+            values[entry] *= factor
 
 
 def side_by_side(parts: Sequence[csr_array]) -> csr_array:

@@ -20,7 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile a loop once per installation, and let it run beside other threads.
 
-    Kernels fill arrays that their callers allocate, which keeps compilation short.
+    Most fill arrays that their callers allocate, which keeps compilation short. Those that score a
+    lone document make their own, since each of Python's steps would cost more than the loop.
     """
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     if not _CONFIG.BOUNDSCHECK:  # Numba's cache does not tell checked code from unchecked.
@@ -54,8 +55,19 @@ class _Installed(caching._CacheLocator):
         return str(self._function.__code__.co_firstlineno)
 
 
+class _MachineCode(caching.CompileResultCacheImpl):
+    def reduce(self, result: Any) -> Any:
+        """Without the globals of what it calls. Only object mode reads those, and to load them is
+        to import much of Numba's compiler."""
+        return *super().reduce(result)[:-1], ()
+
+
+class _UserCache(caching.FunctionCache):
+    _impl_class = _MachineCode
+
+
 class _InstalledCache(caching.FunctionCache):
-    class _impl_class(caching.CompileResultCacheImpl):
+    class _impl_class(_MachineCode):
         _locator_classes = [_Installed]  # noqa: RUF012
 
 
@@ -89,7 +101,7 @@ class _Cache(caching.NullCache):
         if not _CONFIG.CACHE_DIR:
             yield _InstalledCache(self.function)
         with suppress(RuntimeError):  # There is none that can be written.
-            own = caching.FunctionCache(self.function)
+            own = _UserCache(self.function)
             own._cache_file._source_stamp = _stamp(self.function)
             yield own
 

@@ -42,6 +42,7 @@ def no_collection() -> Iterator[None]:
             gc.enable()
 
 
+@cache
 def machine_memory() -> int:
     """The machine's bytes of memory, or less if its container or service is limited."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]

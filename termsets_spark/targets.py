@@ -69,6 +69,8 @@ class Targets:
 
 def label_name(value: Any) -> str:
     """The label that a value is in a file too: 1.0 is "1". Empty if the value is missing."""
+    if type(value) is str:
+        return _cleaned(value)
     value = value.item() if isinstance(value, np.generic) else value
     if (value == value) is not True:  # NaN, or pandas's NA
         return ""

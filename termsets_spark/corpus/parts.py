@@ -4,7 +4,7 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby, pairwise
 
 from termsets_spark.corpus.archives import open_each
@@ -30,6 +30,7 @@ class Part:
     files: tuple[File, ...]
     size: int
     span: Span | None = None
+    shares: int = 1  # how many threads each of its batches is divided among
 
 
 def plan_parts(engine: Engine, files: Sequence[File], settings: CorpusSettings) -> list[Part]:
@@ -41,6 +42,10 @@ def plan_parts(engine: Engine, files: Sequence[File], settings: CorpusSettings) 
         least = sum(map(_cost, run)) // TAR_PARTS if tar else 0
         for part in _grouped(run, max(target, least)):
             pieces = math.ceil(part.size / target) if len(part.files) == 1 else 1
+            if isinstance(engine, LocalEngine) and part.size <= PART_BYTES:
+                # Threads read one part at a time, so it is faster to divide what has been read.
+                parts.append(replace(part, shares=pieces))
+                continue
             spans = _spans(engine, part.files[0], pieces, settings) if pieces > 1 else []
             parts += [Part(part.files, part.size // len(spans), span) for span in spans] or [part]
     return parts

@@ -1,6 +1,7 @@
 """Step 4: read a part into batches of clean records, each batch with its inventory."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, islice
@@ -40,15 +41,22 @@ RAW_KEPT = 100_000
 def read_part(part: Part, options: ReadOptions) -> Iterator[Parsed[pa.Table]]:
     """Read a part, holding no more than one batch at a time."""
     lone, settings = any(file.lone for file in part.files), options.settings
+    for table in _tables(part, options):
+        step = math.ceil(len(table) / part.shares)
+        for first in range(0, len(table), step):
+            yield parsed(table.slice(first, step), lone, settings)
+
+
+def _tables(part: Part, options: ReadOptions) -> Iterator[pa.Table]:
     held, count, size = list[Any](), 0, 0
     for rows, documents, length in _found(part, options):
         if held and (count + documents > BATCH_ROWS or size + length > BATCH_BYTES):
-            yield parsed(_table(held, settings), lone, settings)
+            yield _table(held, options.settings)
             held, count, size = [], 0, 0
         held.append(rows)
         count, size = count + documents, size + length
     if held:
-        yield parsed(_table(held, settings), lone, settings)
+        yield _table(held, options.settings)
 
 
 def _found(part: Part, options: ReadOptions) -> Iterator[tuple[Any, int, int]]:

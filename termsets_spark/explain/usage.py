@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from termsets_spark.arrays import Array, Arrays, require, starts_of, under
+from termsets_spark.engine import thread_map
 from termsets_spark.kernels import kernel
 from termsets_spark.text.batch import Batch
 from termsets_spark.text.vocabulary import Vocabulary
@@ -67,12 +68,16 @@ class Usage:
         return cls(starts, columns, *rest)
 
 
-def count_usage(views: Mapping[str, View], chunks: Iterable[Batch]) -> dict[str, Usage]:
+def count_usage(
+    views: Mapping[str, View], chunks: Iterable[Batch], threads: int
+) -> dict[str, Usage]:
     """By family. The chunks are read once for each."""
     view = views.get("shared")
     if not isinstance(view, TfidfView):
         return {}
-    return {name: Usage.count(view, name, chunks) for name in _FAMILIES if name in view.weights}
+    names = [name for name in _FAMILIES if name in view.weights]
+    counted = thread_map(lambda name: Usage.count(view, name, chunks), iter(names), threads)
+    return dict(zip(names, counted, strict=True))
 
 
 def load_usage(arrays: Arrays, vocabulary: Vocabulary, labels: int) -> dict[str, Usage]:

@@ -22,7 +22,7 @@ _COUPLING_RIDGE = 3.0
 _LABEL_RIDGE = 10.0
 _GAIN_RIDGE = 20.0
 _USUAL_SLOPE = 4.0
-_SLAB_CELLS = 2**18
+_SLAB_CELLS = 2**16
 
 
 @dataclass(frozen=True)

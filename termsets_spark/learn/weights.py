@@ -118,7 +118,7 @@ def _scaled_tfidf(
     values: Array,
 ) -> None:
     _tfidf(frequencies, factors, counts, columns, values)
-    scale_runs(starts, columns, values, length, 0, len(factors))
+    scale_runs(starts, values, length)
 
 
 @kernel

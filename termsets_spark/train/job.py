@@ -123,7 +123,7 @@ def fit_validated(
         fit_with_shortlist(data) if data.settings.shortlist else fit_every_label(data, fitted)
     )
     parts = data.vocabulary, views, calibration, _decision(data, held_out)
-    usage = count_usage(views, data.chunks())
+    usage = count_usage(views, data.chunks(), data.budget.threads)
     model = Model(settings, data.labels, data.summary.documents, *parts, usage=usage)
     return with_record(model, data.fingerprints, held_out), held_out
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from termsets_spark.corpus.load import load
@@ -25,10 +27,11 @@ def save(tmp_path):
 
 @pytest.fixture(scope="session")
 def loaded():
-    """`load`, with the settings as keywords."""
+    """`load`, with the settings as keywords. Unless on `threads`, files are cut as for Spark."""
 
-    def loaded(source, half=None, labelled=False, cores=2, **settings):
+    def loaded(source, half=None, labelled=False, cores=2, threads=False, **settings):
         engine = LocalEngine(cores)
+        engine = engine if threads else SimpleNamespace(cores=cores, shards=engine.shards)
         return load(engine, str(source), CorpusSettings(**settings), half, labelled=labelled)
 
     return loaded

@@ -65,16 +65,18 @@ def test_files_read_one_by_one_resolve_as_a_dictionary_would(save, monkeypatch, 
     assert all(map(len, corpus.shards))
 
 
+@pytest.mark.parametrize("threads", [False, True])
 @pytest.mark.parametrize("cores", [1, 2, 3, 7])
 @pytest.mark.parametrize("name", ["a.jsonl", "one-group.parquet", "groups.parquet"])
-def test_a_file_is_cut_for_every_core_and_keeps_its_numbering(save, read, name, cores):
+def test_a_file_is_cut_for_every_core_and_keeps_its_numbering(save, loaded, name, cores, threads):
     texts = [f"text {n} " + "é" * (n % 17) for n in range(100)]
     save("a.jsonl", "\ufeff" + "\r\n \n".join(json.dumps({"text": text}) for text in texts))
     pq.write_table(pa.table({"text": texts}), "one-group.parquet")
     pq.write_table(pa.table({"text": texts}), "groups.parquet", row_group_size=6)
-    settings = CorpusSettings()
-    assert len(plan_parts(LocalEngine(cores), list_files(name, settings), settings)) == cores
-    assert read(name, cores=cores) == [(str(n), "", t, None) for n, t in enumerate(texts, 1)]
+    batches = list(loaded(name, cores=cores, threads=threads).shards)
+    rows = [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
+    assert rows == [(str(n), "", text, None) for n, text in enumerate(texts, 1)]
+    assert cores <= len(batches) <= (cores if threads else 17)
 
 
 def test_batches_are_bounded_by_rows_and_by_text(save, loaded):

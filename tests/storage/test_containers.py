@@ -39,7 +39,7 @@ def test_quotas_bound_cores_and_memory(save, monkeypatch, membership, files, cor
     monkeypatch.setattr(machine, "_MEMBERSHIP", Path(save("membership", membership)))
     monkeypatch.setattr(machine, "_core_quotas", machine._core_quotas.__wrapped__)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    assert (machine.usable_cores(), machine.machine_memory()) == (cores, memory)
+    assert (machine.usable_cores(), machine.machine_memory.__wrapped__()) == (cores, memory)
 
 
 LOOPS = """

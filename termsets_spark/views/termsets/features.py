@@ -13,6 +13,7 @@ from termsets_spark.arrays import (
     Array,
     look_up,
     scale_rows,
+    scale_run,
     sparse_rows,
     starts_of,
     with_values,
@@ -129,11 +130,9 @@ class LabelFeatures:
                     weights.formula, vectors.data[used], cells[used] - first, self._statistics(kind)
                 )
             first += weights.factors.size
-        vectors.data *= look_up(self.factors, cells)
-        if self.settings.termsets.scaling == "balanced":
-            terms = len(self.selection.groups["terms"])
-            scale_rows(vectors, 1, last=terms)
-            scale_rows(vectors, self.settings.termsets.length, first=terms)
+        options, terms = self.settings.termsets, len(self.selection.groups["terms"])
+        scaling = options.scaling == "balanced", terms, float(options.length)
+        _weigh(vectors.indptr, vectors.indices, cells, self.factors, *scaling, vectors.data)
         return vectors, cells
 
     def sums(self, frequencies: Frequencies) -> tuple[csr_array, Array]:
@@ -174,6 +173,29 @@ class LabelFeatures:
 def _count(members: Array, counts: Array) -> None:
     for member in members:
         counts[np.uint32(member)] += 1
+
+
+@kernel
+def _weigh(
+    starts: Array,
+    columns: Array,
+    cells: Array,
+    factors: Array,
+    balanced: bool,
+    terms: int,
+    length: float,
+    values: Array,
+) -> None:
+    """Multiply by the factors, and balance each row's terms with the termsets that follow them."""
+    for row in range(len(starts) - 1):
+        first, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        middle = first
+        for entry in range(first, end):
+            values[entry] *= factors[np.uint32(cells[entry])]
+            middle += np.uint64(columns[entry] < terms)
+        if balanced:
+            scale_run(values, first, middle, 1.0)
+            scale_run(values, middle, end, length)
 
 
 @kernel
