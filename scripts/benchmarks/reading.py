@@ -23,14 +23,14 @@ from termsets_spark.settings.corpus import CorpusSettings
 WORDS = [f"word{n}" for n in range(5000)]
 
 
-def best_time(work: Callable[[], int], runs: int) -> tuple[float, int]:
+def median_time(work: Callable[[], int], runs: int) -> tuple[float, int]:
     """The fastest run's seconds, and the documents that it read."""
     results = []
     for _ in range(runs):
         start = time.perf_counter()
         documents = work()
         results.append((time.perf_counter() - start, documents))
-    return min(results)
+    return sorted(results)[runs // 2]
 
 
 def ours(path: Path) -> int:
@@ -53,7 +53,7 @@ def pubmed(args: argparse.Namespace) -> None:
     times = {}
     for name, parse in parsers.items():
         try:
-            times[name], documents = best_time(partial(parse, args.file), args.runs)
+            times[name], documents = median_time(partial(parse, args.file), args.runs)
         except ValueError as error:  # Biopython refuses a file whose DTD has an http:// address.
             print(f"{name:14} refuses the file: {error}")
             continue
@@ -64,7 +64,7 @@ def pubmed(args: argparse.Namespace) -> None:
 
 def corpus(args: argparse.Namespace) -> None:
     """Any corpus on one core, from its files to records."""
-    seconds, documents = best_time(partial(ours, args.path), args.runs)
+    seconds, documents = median_time(partial(ours, args.path), args.runs)
     print(f"{documents:,} documents in {seconds:.2f} s")
 
 
@@ -78,7 +78,7 @@ def small_files(args: argparse.Namespace) -> None:
                 path.parent.mkdir(exist_ok=True)
                 path.write_text(" ".join(rng.choices(WORDS, k=50)))
             written = count
-            seconds, documents = best_time(partial(ours, Path(scratch)), args.runs)
+            seconds, documents = median_time(partial(ours, Path(scratch)), args.runs)
             print(
                 f"{documents:,} files in {seconds:.2f} s, {seconds / documents * 1e6:.0f} µs each"
             )
@@ -117,7 +117,7 @@ def only_ids(table: pa.Table) -> pa.Table:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="the fastest of these counts")
+    parser.add_argument("--runs", type=int, default=3, help="the median of these counts")
     parser.add_argument("--scratch", help="where to put generated files")
     commands = parser.add_subparsers(required=True)
 

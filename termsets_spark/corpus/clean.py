@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from termsets_spark.buffers import bytes_of
+
 # Composing a run of accents takes quadratic time, so a longer one than any language has is cut up.
 _LONG_RUN = re.compile(r"([^\w\s]{64})")
 
@@ -30,13 +32,6 @@ def clean_texts(texts: pa.StringArray) -> pa.StringArray:
     suspect = np.diff(np.searchsorted(suspects, bounds)) > 0
     cleaned = pa.array(map(clean_text, texts.filter(suspect).to_pylist()), pa.string())
     return pc.replace_with_mask(texts, pa.array(suspect), cleaned)
-
-
-def bytes_of(texts: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of all the strings, and where each starts and the last ends."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
-    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
 def clean_names(labels: pa.StringArray) -> pa.StringArray:

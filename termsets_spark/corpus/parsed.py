@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from termsets_spark.corpus.clean import bytes_of, change_labels, clean_names, clean_texts
+from termsets_spark.buffers import bytes_of
+from termsets_spark.corpus.clean import change_labels, clean_names, clean_texts
 from termsets_spark.corpus.input import too_long
 from termsets_spark.corpus.inventory import INVENTORY, is_document
 from termsets_spark.corpus.kept import KEPT

@@ -14,7 +14,7 @@ from scipy import sparse
 from termsets_spark.arrays import Array
 from termsets_spark.text.counts import Counts, count_features
 from termsets_spark.text.keys import document_keys
-from termsets_spark.text.tokens import Tokens
+from termsets_spark.text.tokens import Tokens, concatenate
 from termsets_spark.text.vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -30,6 +30,13 @@ class WeightedTokens(Tokens):
 
     def take(self, rows: Any, longest: int | None = None) -> WeightedTokens:
         return WeightedTokens(**vars(super().take(rows, longest)), weights=self.weights[rows])
+
+
+def joined(batches: Sequence[Tokens]) -> Tokens:
+    """`concatenate`, with the weights if there are any."""
+    tokens = concatenate(batches)
+    weights = [batch.weights for batch in batches if isinstance(batch, WeightedTokens)]
+    return WeightedTokens(**vars(tokens), weights=np.concatenate(weights)) if weights else tokens
 
 
 @dataclass(frozen=True)

@@ -144,5 +144,7 @@ def _most_frequent(
 
 
 def _add(tables: list[pa.Table]) -> pa.Table:
+    if len(tables) == 1:
+        return tables[0]
     grouped = pa.concat_tables(tables).group_by("key", use_threads=False)
     return grouped.aggregate([(name, "sum") for name in _COUNTS]).rename_columns(["key", *_COUNTS])

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from termsets_spark.arrays import Array
+from termsets_spark.buffers import bytes_of
 from termsets_spark.errors import UserError
 
 Texts: TypeAlias = Iterable[str]
@@ -36,9 +37,8 @@ class Strings(NamedTuple):
             return Strings(b"".join(encoded), bounds)
         if not len(strings):
             return Strings.of([])
-        _, offsets, data = strings.buffers()
-        bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
-        return Strings(bytes(memoryview(data or b"")[bounds[0] : bounds[-1]]), bounds - bounds[0])
+        letters, bounds = bytes_of(strings)
+        return Strings(letters.tobytes(), bounds)
 
     def arrow(self) -> pa.Array:
         buffers = pa.py_buffer(self.bounds), pa.py_buffer(self.letters)

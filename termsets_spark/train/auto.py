@@ -20,7 +20,7 @@ from termsets_spark.progress import log, stage
 from termsets_spark.settings.method import ClassifierSettings
 from termsets_spark.settings.resolve import resolve
 from termsets_spark.settings.schema import Settings
-from termsets_spark.text.batch import Batch
+from termsets_spark.text.batch import Batch, joined
 from termsets_spark.text.keys import key_limit, text_keys
 from termsets_spark.text.summary import Summary, summarise
 from termsets_spark.text.tokens import Tokens
@@ -207,7 +207,7 @@ def _sample(
         return [known.take(rows, longest)] if len(rows) else []
 
     pieces = tokens.map(lowest).reduce(list.__add__) or [next(iter(tokens)).labelled()]
-    sample = LocalEngine(1).shards(pieces)
+    sample = LocalEngine(1).shards([joined(pieces)])
     sampled = summarise(sample)
     common = sorted(summary.labels, key=lambda name: (-summary.labels[name], name))[:_LABELS]
     return sample, sampled, LabelSpace.of({name: sampled.labels[name] for name in common})

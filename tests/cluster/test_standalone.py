@@ -11,6 +11,8 @@ from samples import documents, many_labels, texts, write_jsonl
 
 from termsets_spark import load
 
+pytestmark = pytest.mark.long
+
 FILES = {f"{seed}.jsonl": documents(300, seed, multi=True) for seed in range(4)}
 ONE_EXECUTOR = "--conf", "spark.cores.max=1"
 
@@ -41,7 +43,6 @@ def manifest(model):
     return (model / "model.json").read_text()
 
 
-@pytest.mark.long
 def test_a_killed_executor_does_not_change_the_model(cluster, unpacked, on_s3, termsets, tmp_path):
     settings = "--set", "train.fit_on=executors"
     spark = [*unpacked, "--conf", "spark.cores.max=2"]
@@ -53,7 +54,6 @@ def test_a_killed_executor_does_not_change_the_model(cluster, unpacked, on_s3, t
     assert manifest(tmp_path / "a") == manifest(tmp_path / "b")
 
 
-@pytest.mark.long
 def test_a_driver_that_keeps_nothing_trains_and_predicts_from_s3_to_s3(
     cluster, unpacked, bucket, termsets, tmp_path
 ):
@@ -88,7 +88,6 @@ def test_a_driver_that_keeps_nothing_trains_and_predicts_from_s3_to_s3(
     assert [row["labels"] for row in rows] == model.predict(texts(records))
 
 
-@pytest.mark.long
 def test_a_refresh_from_s3_with_the_archive(cluster, on_s3, termsets, tmp_path):
     store = tmp_path / "store"
     spark = ["--archives", "environment.tar.gz#environment", *ONE_EXECUTOR]
@@ -98,7 +97,6 @@ def test_a_refresh_from_s3_with_the_archive(cluster, on_s3, termsets, tmp_path):
     assert termsets("refresh", on_s3, "--store", store).stdout.startswith("unchanged")
 
 
-@pytest.mark.long
 def test_workers_without_the_environment_get_a_message(cluster, corpus, tmp_path):
     bare = "--conf", f"spark.pyspark.python={cluster.environment['TERMSETS_PYTHON']}", *ONE_EXECUTOR
     output = finish(cluster.submit("train", corpus, "--model", tmp_path / "a", spark=bare), code=2)

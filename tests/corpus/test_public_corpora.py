@@ -60,10 +60,11 @@ def words(text):
 
 # Not 26n1334, since pubmed-parser loses the text of its nested markup.
 @pytest.mark.parametrize("name", ["20n0014", "20n1016", "26n1335"])
-def test_pubmed_agrees_with_pubmed_parser(data, read, tmp_path, name):
-    """On a file's first 3,000 citations, as that parser takes a millisecond for each."""
+@pytest.mark.parametrize("most", [3000, pytest.param(-1, marks=pytest.mark.long, id="all")])
+def test_pubmed_agrees_with_pubmed_parser(data, read, tmp_path, name, most):
+    """That parser takes a millisecond for each citation."""
     content = gzip.decompress((data / f"pubmed/pubmed{name}.xml.gz").read_bytes()).decode()
-    *first, rest = content.split("</PubmedArticle>", 3000)
+    *first, rest = content.split("</PubmedArticle>", most)
     content = "</PubmedArticle>".join([*first, rest.rpartition("</PubmedArticle>")[2]])
     (path := tmp_path / "first.xml.gz").write_bytes(gzip.compress(content.encode(), 1))
     articles = [a for a in pubmed_parser.parse_medline_xml(str(path)) if not a["delete"]]
