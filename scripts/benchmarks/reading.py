@@ -24,7 +24,7 @@ WORDS = [f"word{n}" for n in range(5000)]
 
 
 def median_time(work: Callable[[], int], runs: int) -> tuple[float, int]:
-    """The fastest run's seconds, and the documents that it read."""
+    """The median run's seconds, and the documents that it read."""
     results = []
     for _ in range(runs):
         start = time.perf_counter()

@@ -88,25 +88,19 @@ def row_of(rows: Array, document: int) -> Array:
 
 
 @kernel
-def best_places(values: Array, chosen: Array, places: Array) -> int:
-    """List where one document's chosen scores are, best first and then in order, and count them."""
-    count = 0
-    for at in range(len(values)):
-        places[count] = at
-        count += chosen[at]
-    # Shell's sort needs no room, and compiles in a tenth of the time that NumPy's does.
-    gap = count
+def _sort_places(values: Array, places: Array) -> None:
+    """Best first, and then in order, by Shell's sort. NumPy's are slow to compile."""
+    gap = len(places)
     while gap > 1:
         gap = gap // 3 + 1
-        for end in range(gap, count):
+        for end in range(gap, len(places)):
             at, place = end, places[end]
-            while at >= gap and (-values[place], place) < (
-                -values[places[at - gap]],
-                places[at - gap],
-            ):
-                places[at], at = places[at - gap], at - gap
+            while at >= gap:
+                other = places[at - gap]
+                if (values[other], place) > (values[place], other):
+                    break
+                places[at], at = other, at - gap
             places[at] = place
-    return count
 
 
 @kernel
@@ -114,7 +108,10 @@ def _ranked(values: Array, rows: Array, chosen: Array) -> tuple[Array, Array, Ar
     starts, places = np.zeros(len(values) + 1, np.int64), np.empty(values.shape[1], np.int32)
     labels, scores = np.empty(chosen.sum(), np.int32), np.empty(chosen.sum(), values.dtype)
     for row in range(len(values)):
-        first, count = starts[row], best_places(values[row], chosen[row], places)
+        first, count = starts[row], 0
+        for at in range(values.shape[1]):
+            places[count], count = at, count + chosen[row, at]
+        _sort_places(values[row], places[:count])
         for at, place in enumerate(places[:count]):
             labels[first + at], scores[first + at] = row_of(rows, row)[place], values[row, place]
         starts[row + 1] = first + count

@@ -95,9 +95,11 @@ class Calibration:
             require(
                 (layer.rivalry.shape, layer.offsets.shape) == ((2, labels), (labels,)), "offsets"
             )
-        require(arrays["couplings"].shape == (len(arrays["context"]), labels), "couplings")
+        context = arrays["context"]
+        require(context.ndim == 1 and bool(np.isin(context, range(labels)).all()), "couplings")
+        require(arrays["couplings"].shape == (len(context), labels), "couplings")
         margins, exclusive = [view for view in views if views[view]], bool(arrays["exclusive"])
-        return cls(margins, first, second, arrays["context"], arrays["couplings"], exclusive)
+        return cls(margins, first, second, context, arrays["couplings"], exclusive)
 
     def _logits(self, inputs: Inputs) -> Array:
         return _both_steps(self.first.stacked(inputs), *self._tables)

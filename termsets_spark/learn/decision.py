@@ -40,12 +40,9 @@ class Decision:
         check_choice(threshold, top_k)
         values = scores.values
         if threshold is None and top_k is None:
-            rule = (
-                self.at_least_one,
-                self.at_most_one,
-                -1 if self.positive is None else self.positive,
-            )
-            return _by_cuts(values, scores.candidates.rows, self.cuts, *rule)
+            positive = -1 if self.positive is None else self.positive
+            rule = self.cuts, self.at_least_one, self.at_most_one, positive
+            return _by_cuts(values, scores.candidates.rows, *rule)
         chosen = values >= (-np.inf if threshold is None else threshold)
         if top_k is not None and top_k < values.shape[1]:
             beyond = np.argsort(-values, axis=1, kind="stable")[:, top_k:]

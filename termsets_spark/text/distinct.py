@@ -1,4 +1,4 @@
-"""Number the distinct pieces of a batch, in half the time that Arrow takes."""
+"""Number the distinct pieces of a batch, faster than Arrow does."""
 
 import numpy as np
 

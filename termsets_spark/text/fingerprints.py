@@ -66,9 +66,8 @@ def _text_hashes(tokens: Tokens, shown: pa.Array) -> Array:
     numbers = numbers_among(tokens.words)
     dropped = numbers.filter(pc.invert(pc.is_in(numbers, shown)))
     words = pc.if_else(pc.is_in(tokens.words, dropped), "#", tokens.words)
-    return text_keys(dataclasses.replace(tokens, spellings=Strings.of(words)))[
-        np.diff(tokens.starts) > 0
-    ]
+    keys = text_keys(dataclasses.replace(tokens, spellings=Strings.of(words)))
+    return keys[np.diff(tokens.starts) > 0]
 
 
 def _lowest(hashes: Array) -> Array:

@@ -150,3 +150,16 @@ def test_each_aim_gets_the_cut_that_serves_it():
 def test_deciding(options, expected):
     scores = np.array([[0.6, 0.1, 0.9], [0.1, 0.3, 0.3]])
     assert Decision(np.full(3, 0.5), True).decide(of_all(scores), **options).tolist() == expected
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 14, 200])
+def test_chosen_labels_are_ranked_by_score_and_then_by_place(width):
+    random = np.random.default_rng(width)
+    labels = random.permuted(np.tile(np.arange(300), (20, 1)), axis=1)[:, :width]
+    values, chosen = random.integers(5, size=labels.shape) / 4, random.random(labels.shape) < 0.8
+    starts, found, scores = Scores(Candidates(labels, 300), values).ranked(chosen)
+    for row in range(20):
+        places = sorted(np.flatnonzero(chosen[row]), key=lambda at: -values[row, at])
+        run = slice(starts[row], starts[row + 1])
+        assert found[run].tolist() == labels[row, places].tolist()
+        assert scores[run].tolist() == values[row, places].tolist()

@@ -7,6 +7,7 @@ import pytest
 from samples import documents, texts, trained
 
 from termsets_spark import UserError, load
+from termsets_spark.learn.calibration import Calibration
 
 NEW = texts(documents(40, seed=1, multi=True))
 VARIANTS = {
@@ -117,6 +118,14 @@ def test_arrays_out_of_range_or_pickled_are_refused(folder, replacement):
     edit_manifest(folder, files=[words.name, renamed.name])
     with pytest.raises(UserError, match="damaged"):
         load(folder)
+
+
+def test_a_label_that_the_calibration_reads_must_exist(model):
+    arrays = model.calibration.save()
+    views = {name: view.gives_margins for name, view in model.views.items()}
+    Calibration.load(arrays, views, len(model.labels))
+    with pytest.raises(ValueError, match="couplings"):
+        Calibration.load(arrays | {"context": arrays["context"] + 1}, views, len(model.labels))
 
 
 def test_a_later_format_is_named(folder):
