@@ -155,7 +155,7 @@ def plain_loop(path: Path, generations: int) -> tuple[float, int]:
 
 def plain_fitness(tree: gp.PrimitiveTree) -> tuple[float]:
     warnings.simplefilter("ignore")  # some formulas keep LinearSVC from converging
-    classes, scores = TRIAL.truth.argmax(axis=1), []
+    classes, scores = TRIAL.sample.labels.toarray().argmax(axis=1), []
     for fold, space in enumerate(TRIAL.spaces):
         vectors, held = space.vectors(as_formula(tree)), TRIAL.fold_of == fold
         svm = LinearSVC().fit(vectors[~held], classes[~held])
