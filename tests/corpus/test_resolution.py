@@ -2,6 +2,7 @@ import json
 import random
 from collections import Counter
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -76,7 +77,9 @@ def test_a_file_is_cut_for_every_core_and_keeps_its_numbering(save, loaded, name
     batches = list(loaded(name, cores=cores, threads=threads).shards)
     rows = [tuple(row.values()) for batch in batches for row in batch.to_pylist()]
     assert rows == [(str(n), "", text, None) for n, text in enumerate(texts, 1)]
-    assert cores <= len(batches) <= (cores if threads else 17)
+    settings, engine = CorpusSettings(), SimpleNamespace(cores=cores)
+    cut = batches if threads else plan_parts(engine, list_files(name, settings), settings)
+    assert len(cut) == cores
 
 
 def test_batches_are_bounded_by_rows_and_by_text(save, loaded):
