@@ -195,7 +195,9 @@ class Model:
 
     def score_tokens(self, tokens: Tokens) -> Iterator[tuple[Tokens, Scores]]:
         """Runs of documents with their scores; short runs if there are many candidates."""
-        for run in self._runs(tokens):
+        step, rows = max(PAIRS_AT_ONCE // self.candidates, 1), range(len(tokens))
+        for first in rows[::step]:
+            run = tokens if step >= len(tokens) else tokens.take(rows[first : first + step])
             yield run, self.score(self.encode(run))
 
     def score_texts(self, texts: Texts) -> Iterator[Scores]:
@@ -211,14 +213,7 @@ class Model:
         return candidates, scores | inputs
 
     def _score_batch(self, texts: list[str]) -> list[Scores]:
-        runs = self._runs(tokenise_texts(texts, self._splitting))
-        return [self.score(self.encode(run)) for run in runs]
-
-    def _runs(self, tokens: Tokens) -> Iterable[Tokens]:
-        step, rows = max(PAIRS_AT_ONCE // self.candidates, 1), range(len(tokens))
-        if 0 < len(rows) <= step:
-            return [tokens]
-        return (tokens.take(rows[first : first + step]) for first in rows[::step])
+        return [scores for _, scores in self.score_tokens(tokenise_texts(texts, self._splitting))]
 
     @cached_property
     def _splitting(self) -> Splitting:

@@ -15,7 +15,7 @@ from termsets_spark.corpus.inventory import label_counts
 from termsets_spark.corpus.parsed import Parsed
 from termsets_spark.refresh.documents import Documents
 from termsets_spark.text.copies import Signed, signatures_of
-from termsets_spark.text.keys import hash_strings, labelled_keys
+from termsets_spark.text.keys import hash_runs, labelled_keys
 from termsets_spark.text.summary import Summary
 from termsets_spark.text.tokens import Tokens
 
@@ -76,7 +76,7 @@ class Entries:
     def word_hashes(self) -> list[Array]:
         """Each document as the hashes of its words."""
         tokens = self.tokens()
-        return np.split(hash_strings(tokens.words)[tokens.stream], tokens.starts[1:-1])
+        return np.split(hash_runs(*tokens.spellings)[tokens.stream], tokens.starts[1:-1])
 
     def signed(self) -> Signed:
         return self.texts, self.signatures

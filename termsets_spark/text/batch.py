@@ -44,9 +44,9 @@ class Batch:
     """Documents to score have features alone. Those to learn from have the other fields too."""
 
     features: Counts
-    keys: Array = field(default_factory=np.empty(0, np.uint64).view)  # see `text.keys`
+    keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # see `text.keys`
     labels: sparse.csr_array = None  # (documents, labels) booleans
-    weights: Array = field(default_factory=np.empty(0, np.float32).view)  # by default, ones
+    weights: Array = field(default_factory=lambda: np.empty(0, np.float32))  # by default, ones
     _derived: dict[Hashable, Any] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )

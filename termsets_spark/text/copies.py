@@ -13,7 +13,7 @@ from termsets_spark.arrays import Array, look_up
 from termsets_spark.engine import Shards
 from termsets_spark.kernels import kernel
 from termsets_spark.progress import log
-from termsets_spark.text.keys import hash_strings, key_limit, text_keys, text_part
+from termsets_spark.text.keys import hash_runs, key_limit, text_keys, text_part
 from termsets_spark.text.tokens import Tokens
 
 # Texts are near copies if so many of their hashes agree: about 70% of their words and bigrams.
@@ -72,7 +72,7 @@ def _signed(tokens: Tokens) -> Signed:
 
 def signatures_of(tokens: Tokens) -> Array:
     lowest = np.full((len(tokens), _HASHES), 2**32 - 1, np.uint32)
-    words = look_up(hash_strings(tokens.words).astype(np.uint32), tokens.stream)
+    words = look_up(hash_runs(*tokens.spellings).astype(np.uint32), tokens.stream)
     _min_hash(words, tokens.starts, _FACTORS, lowest)
     return lowest.astype(np.uint16)
 

@@ -17,7 +17,7 @@ from termsets_spark.kernels import kernel
 from termsets_spark.settings.method import TextSettings
 from termsets_spark.text.counts import adjacent_terms
 from termsets_spark.text.grams import Grams
-from termsets_spark.text.keys import hash_strings
+from termsets_spark.text.keys import hash_runs
 from termsets_spark.text.tokens import Tokens
 from termsets_spark.text.vocabulary import TERMS, Vocabulary
 
@@ -77,7 +77,7 @@ def count_words(tokens: Tokens) -> tuple[pa.Table, Array]:
     real = (table["count"].to_numpy() > 0) & (
         pc.utf8_length(tokens.words).to_numpy() <= LONGEST_WORD
     )
-    return table.filter(real), hash_strings(tokens.words)[real]
+    return table.filter(real), hash_runs(*tokens.spellings)[real]
 
 
 def count_bigrams(vocabulary: Vocabulary, tokens: Tokens) -> tuple[pa.Table, Array]:
